@@ -1,0 +1,59 @@
+"""The system calls that differ between platforms, as Linux has them. `darwin` has the same names."""
+
+import ctypes
+import errno
+import os
+from pathlib import Path
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_fallocate = getattr(_libc, "fallocate64", None) or _libc.fallocate
+_fallocate.argtypes = (ctypes.c_int, ctypes.c_int, ctypes.c_int64, ctypes.c_int64)
+_FALLOC_FL_KEEP_SIZE = 1
+_STATFS_BYTES = 256
+_TMPFS, _RAMFS = 0x01021994, 0x858458F6
+_NETWORK_FILESYSTEMS = {0x6969: "NFS", 0x517B: "SMB", 0xFF534D42: "SMB", 0xFE534D42: "SMB"}
+
+READ_NOWAIT: int | None = os.RWF_NOWAIT
+
+
+def sync(fd: int) -> None:
+    os.fdatasync(fd)
+
+
+def reserve(fd: int, offset: int, length: int) -> None:
+    if _fallocate(fd, _FALLOC_FL_KEEP_SIZE, offset, length):
+        code = ctypes.get_errno()
+        if code not in (errno.EOPNOTSUPP, errno.ENOSYS, errno.EINTR):
+            raise OSError(code, os.strerror(code))
+
+
+def announce(fd: int, offset: int, length: int) -> None:
+    os.posix_fadvise(fd, offset, length, os.POSIX_FADV_WILLNEED)
+
+
+def forget(fd: int, offset: int, length: int) -> None:
+    os.posix_fadvise(fd, offset, length, os.POSIX_FADV_DONTNEED)
+
+
+def boot_name() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text()
+
+
+def network_filesystem(path: Path) -> str | None:
+    return _NETWORK_FILESYSTEMS.get(_filesystem_type(path))
+
+
+def is_in_memory(path: Path) -> bool:
+    return _filesystem_type(path) in (_TMPFS, _RAMFS)
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def _filesystem_type(path: Path) -> int:
+    answer = ctypes.create_string_buffer(_STATFS_BYTES)
+    if _libc.statfs(os.fsencode(path), answer):
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code))
+    return ctypes.c_long.from_buffer(answer).value & 0xFFFFFFFF

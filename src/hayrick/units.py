@@ -1,0 +1,37 @@
+"""Sizes and durations as people type and read them."""
+
+import re
+
+import humanfriendly
+
+from hayrick.errors import Invalid
+
+# One number and one unit. The library alone would read "4 gibberish" as 4 GiB, and "1month" as a minute.
+_NUMBER = r"\s*\d+(\.\d+)?\s*"
+_SIZE = re.compile(_NUMBER + r"(b|bytes?|[kmgtp](i?b)?)?\s*", re.IGNORECASE | re.ASCII)
+_DURATION = re.compile(
+    _NUMBER + r"(ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?|w|weeks?|y|years?)?\s*", re.IGNORECASE | re.ASCII
+)
+
+
+def parse_size(size: str | int) -> int:
+    """Bytes from `4GiB`, `4 gb` or `4G`, which all mean 4 x 1024^3."""
+    if not _SIZE.fullmatch(str(size)):
+        raise Invalid(f"{size!r} is not a size. Write it like 512KiB, 1.5GiB or 4gb.")
+    return int(humanfriendly.parse_size(str(size), binary=True))
+
+
+def parse_duration(duration: str | float) -> float:
+    """Seconds from `30s`, `20 min`, `7D` or a bare number of seconds."""
+    text = duration if isinstance(duration, str) else f"{duration:f}"
+    if not _DURATION.fullmatch(text):
+        raise Invalid(f"{duration!r} is not a duration. Write it like 30s, 20m, 12h or 7d.")
+    return float(humanfriendly.parse_timespan(text))
+
+
+def format_size(size: float) -> str:
+    return str(humanfriendly.format_size(int(size), binary=True))
+
+
+def format_duration(seconds: float) -> str:
+    return str(humanfriendly.format_timespan(round(seconds), max_units=2))

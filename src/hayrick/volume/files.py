@@ -1,0 +1,29 @@
+"""Where one volume's files are."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hayrick.volume.address import volume_name
+
+LOG_PATTERN = "[0-9a-f]" * 16 + ".vol"
+
+
+@dataclass(frozen=True)
+class VolumeFiles:
+    folder: Path
+    volume_id: int
+
+    def path(self, suffix: str) -> Path:
+        return self.folder / f"{volume_name(self.volume_id)}.{suffix}"
+
+    @property
+    def log(self) -> Path:
+        return self.path("vol")
+
+    @property
+    def index(self) -> Path:
+        return self.path("idx")
+
+    @property
+    def lock(self) -> Path:
+        return self.path("lock")

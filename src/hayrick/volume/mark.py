@@ -1,0 +1,53 @@
+"""The mark: what a volume's lock file holds. That file is never renamed, so all processes share one mapping of it.
+
+    generation:u64 | file_id:u64 | boot_id:u64 | failed:u64 | Position | crc:u32
+
+The position moves only after a sync, so however stale it is, the log was durable up to there. That is what tells
+damage, which is kept and reported, from a torn last write, which is cut off.
+"""
+
+import struct
+from typing import NamedTuple
+
+from hayrick.host.disk import File
+from hayrick.volume.position import POSITION_BYTES, Position
+from hayrick.volume.sealed import SEAL_BYTES, seal, unseal
+
+_FILE_BYTES = 512
+_FIELDS = struct.Struct("<QQQ")
+_NOTE = slice(8, 8 + _FIELDS.size + POSITION_BYTES + SEAL_BYTES)
+
+
+class Note(NamedTuple):
+    durable: Position
+    failed: bool = False  # A sync failed past `durable`: nothing beyond it is read, and nothing more is written.
+
+
+class Mark:
+    def __init__(self, file: File, boot_id: int) -> None:
+        self._file = file
+        self._boot_id = boot_id
+        self._mapping = file.map(_FILE_BYTES)
+        # Readers compare this with the value that they opened the volume under, after each slot they read.
+        self.generation = memoryview(self._mapping)[:8].cast("Q")
+
+    def retire_files(self) -> None:
+        """Makes every process reopen the log and the index. Call it before replacing either."""
+        self.generation[0] = (self.generation[0] + 1) % (1 << 64)
+
+    def read(self, file_id: int) -> Note | None:
+        body = unseal(self._mapping[_NOTE])
+        if body is None:
+            return None
+        about, _, failed = _FIELDS.unpack_from(body)
+        return Note(Position.decode(body[_FIELDS.size :]), bool(failed)) if about == file_id else None
+
+    def write(self, file_id: int, note: Note) -> None:
+        self._mapping[_NOTE] = seal(_FIELDS.pack(file_id, self._boot_id, note.failed) + note.durable.encode())
+
+    def is_exact(self) -> bool:
+        """Whether the note was written since the machine started. An older one may lag behind the log."""
+        return bool(_FIELDS.unpack_from(self._mapping, _NOTE.start)[1] == self._boot_id)
+
+    def sync(self) -> None:
+        self._file.sync()

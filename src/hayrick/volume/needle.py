@@ -1,0 +1,177 @@
+"""A needle is header | meta | one CRC32C per chunk of data | data | zeros to a multiple of 8 bytes.
+
+The header is little-endian:
+
+    magic:4 | crc:u32 | cookie:u64 | key:u32 | size:u32 | time_ns:i64 | expires_ns:i64 |
+    meta_size:u32 | kind:u8 | flags:u8 | chunk_shift:u8 | codec:u8
+
+All that precedes the data is the *front*. `crc` covers the front from `cookie` on. It is seeded with the file's id and
+the needle's offset, so a needle verifies only where it was written, and never inside another one's data.
+"""
+
+import struct
+from typing import Final
+
+from crc32c import crc32c
+from msgspec import Struct
+
+from hayrick.errors import Corrupt, Unsupported, WouldBlock
+from hayrick.host.disk import File
+from hayrick.model import Bytes
+from hayrick.volume.address import volume_name
+from hayrick.volume.superblock import Superblock
+
+MAGIC: Final = b"\xa7NDL"
+ALIGNMENT: Final = 8
+CHUNK_SHIFT_DEFAULT: Final = 16
+
+# Kinds. Plain integers, because an enum's lookup would be a tenth of a read.
+DATA: Final = 1
+TOMBSTONE: Final = 2
+COMMIT: Final = 3
+PADDING: Final = 4
+STAMP: Final = 5  # A replica set's generation stamp, in `cookie`. It belongs to no key.
+
+# Flags.
+OWNED: Final = 1  # The catalog decides when it dies; ids cannot reach it.
+HEAD: Final = 2  # Its meta names an object.
+MANIFEST: Final = 4  # Its data lists other needles.
+
+_HEADER = struct.Struct("<4sIQIIqqIBBBB")
+_LEAD = struct.Struct("<4sI")
+_COVERED = struct.Struct("<QIIqqIBBBB")
+_CRC = struct.Struct("<I")
+HEADER_BYTES: Final = _HEADER.size
+_LEAD_BYTES: Final = _LEAD.size
+_FRONT_BYTES_MAX: Final = 1 << 20  # Bounds what a damaged header can make us read.
+_SEED_MODULUS: Final = (1 << 32) - 5
+_PADS: Final = [bytes(-length % ALIGNMENT) for length in range(ALIGNMENT)]
+
+
+class Draft(Struct, gc=False):
+    """What a writer wants in a needle."""
+
+    data: Bytes
+    meta: bytes = b""
+    flags: int = 0
+    expires_ns: int = 0
+    chunk_shift: int = CHUNK_SHIFT_DEFAULT
+
+
+class Needle(Struct, gc=False):
+    """A needle whose front is verified. It keeps its file open, so it stays readable whatever happens to its key."""
+
+    log: "Log"
+    offset: int
+    record: Bytes  # As much as was read, from the needle's start.
+    data_start: int
+    cookie: int
+    key: int
+    size: int
+    time_ns: int
+    expires_ns: int
+    meta: Bytes
+    kind: int
+    flags: int
+    chunk_shift: int
+
+    @property
+    def length(self) -> int:
+        return aligned(self.data_start + self.size)
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.length
+
+    def data(self, wait: bool = True) -> Bytes:
+        """All of the data, verified."""
+        start = self.data_start
+        if 0 < self.size <= 1 << self.chunk_shift:
+            data = self.record[start : start + self.size]
+            if crc32c(data) == _CRC.unpack_from(self.record, start - 4)[0] and len(data) == self.size:
+                return data
+        return self.read(0, self.size, wait)
+
+    def read(self, start: int, stop: int, wait: bool = True) -> Bytes:
+        """Part of the data, verified by the chunks that hold it."""
+        shift = self.chunk_shift
+        first, last = start >> shift, -(-stop >> shift)
+        low, high = first << shift, min(last << shift, self.size)
+        if self.data_start + high <= len(self.record):
+            chunks = memoryview(self.record)[self.data_start + low : self.data_start + high]
+        else:
+            chunks = memoryview(self.log.read_exactly(high - low, self.offset + self.data_start + low, wait))
+        table = HEADER_BYTES + len(self.meta)
+        if _chunk_crcs(chunks, shift) != self.record[table + 4 * first : table + 4 * last]:
+            raise self.log.damage(self.offset)
+        return chunks[start - low : stop - low]
+
+
+class Log:
+    """Reads and encodes the needles of one file."""
+
+    def __init__(self, file: File, superblock: Superblock) -> None:
+        self.file = file
+        self.superblock = superblock
+        self._salt = superblock.file_id % _SEED_MODULUS
+
+    def needle_at(self, offset: int, length: int, wait: bool = True) -> Needle:
+        """One read of `length` bytes, and a second only if the front is longer than that."""
+        try:
+            record: Bytes = self.file.read(length, offset) if wait else self.file.read_cached(length, offset)
+            magic, crc, cookie, key, size, time_ns, expires_ns, meta_size, kind, flags, shift, codec = (
+                _HEADER.unpack_from(record)
+            )
+        except (OSError, struct.error):
+            raise self.damage(offset) if wait else WouldBlock from None
+        table = HEADER_BYTES + meta_size
+        data_start = table - 4 * (-size >> shift)
+        if magic != MAGIC or data_start > _FRONT_BYTES_MAX:
+            raise self.damage(offset)
+        if data_start > len(record):
+            record = self.read_exactly(data_start, offset, wait)
+        if crc32c(record[_LEAD_BYTES:data_start], (self._salt + offset) % _SEED_MODULUS) != crc:
+            raise self.damage(offset)
+        if codec:
+            raise Unsupported(f"The needle is compressed by codec {codec}, which this Hayrick cannot read.")
+        meta = record[HEADER_BYTES:table]
+        return Needle(
+            self, offset, record, data_start, cookie, key, size, time_ns, expires_ns, meta, kind, flags, shift
+        )
+
+    def read_exactly(self, length: int, offset: int, wait: bool = True) -> Bytes:
+        try:
+            found = self.file.read(length, offset) if wait else self.file.read_cached(length, offset)
+        except OSError:
+            found = b""
+        if len(found) < length:
+            raise self.damage(offset) if wait else WouldBlock
+        return found
+
+    def damage(self, offset: int) -> Corrupt:
+        return Corrupt(f"Volume {volume_name(self.superblock.volume_id)} is damaged at offset {offset}.")
+
+    def encode(
+        self, offset: int, kind: int, key: int, cookie: int, time_ns: int, draft: Draft
+    ) -> tuple[bytes, Bytes, bytes]:
+        """The front, data and padding of a needle that will lie at `offset`."""
+        data, meta, shift = draft.data, draft.meta, draft.chunk_shift
+        size = len(data)
+        table = _CRC.pack(crc32c(data)) if 0 < size <= 1 << shift else _chunk_crcs(memoryview(data), shift)
+        header = _COVERED.pack(cookie, key, size, time_ns, draft.expires_ns, len(meta), kind, draft.flags, shift, 0)
+        front = self._sign(header + meta + table, offset)
+        assert len(front) <= _FRONT_BYTES_MAX
+        return front, data, _PADS[(len(front) + size) % ALIGNMENT]
+
+    def _sign(self, covered: Bytes, offset: int) -> bytes:
+        return _LEAD.pack(MAGIC, crc32c(covered, (self._salt + offset) % _SEED_MODULUS)) + covered
+
+
+def aligned(length: int) -> int:
+    return length + -length % ALIGNMENT
+
+
+def _chunk_crcs(data: memoryview, shift: int) -> bytes:
+    step = 1 << shift
+    crcs = [crc32c(data[start : start + step]) for start in range(0, len(data), step)]
+    return struct.pack(f"<{len(crcs)}I", *crcs)

@@ -1,0 +1,37 @@
+"""A point between two batches of a log, with the sums of what lies before it."""
+
+import struct
+from typing import NamedTuple
+
+from hayrick.volume.superblock import LOG_START, Superblock
+
+
+class Totals(NamedTuple):
+    """Every commit record carries these, so they are known without counting."""
+
+    next_key: int
+    live_count: int = 0
+    live_bytes: int = 0
+    dead_bytes: int = 0
+
+
+class Position(NamedTuple):
+    length: int
+    totals: Totals
+    gap_bytes: int = 0  # What scans could not read.
+
+    @staticmethod
+    def start_of(superblock: Superblock) -> "Position":
+        return Position(LOG_START, Totals(superblock.next_key))
+
+    @staticmethod
+    def decode(record: bytes) -> "Position":
+        length, gap_bytes, *totals = _POSITION.unpack(record)
+        return Position(length, Totals(*totals), gap_bytes)
+
+    def encode(self) -> bytes:
+        return _POSITION.pack(self.length, self.gap_bytes, *self.totals)
+
+
+_POSITION = struct.Struct(f"<{2 + len(Totals._fields)}q")
+POSITION_BYTES = _POSITION.size

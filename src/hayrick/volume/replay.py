@@ -1,0 +1,111 @@
+"""Brings an index level with its log, and decides whether the log's end is a torn write.
+
+A write begins only when all before it is synced. So a batch is known to have been durable if anything follows it, or
+if the mark says so. Damage there is a gap, and its keys are LOST. Only a last batch without such proof can be torn.
+"""
+
+import logging
+from typing import NamedTuple
+
+from hayrick.errors import Corrupt
+from hayrick.volume.address import volume_name
+from hayrick.volume.batch import decode_commit, decode_runs
+from hayrick.volume.index import DELETED, LOST, UNKNOWN, Index
+from hayrick.volume.needle import COMMIT, DATA, TOMBSTONE, Log, Needle, aligned
+from hayrick.volume.position import Position
+from hayrick.volume.scan import Gap, scan
+
+logger = logging.getLogger(__name__)
+
+
+class Replayed(NamedTuple):
+    position: Position  # What lies past it is a torn tail.
+    torn_deletes: list[int]  # Keys that the torn tail deletes. It might have been acknowledged and then damaged.
+
+
+def replay(log: Log, index: Index, start: Position, size: int, durable: Position | None) -> Replayed:
+    """`durable` comes from the mark. With no mark nothing can be shown to be torn, so everything is kept."""
+    applier = _Applier(log, index, start)
+    proven = durable.length if durable else size
+    unproven: list[Needle | Gap] = []
+    for found in scan(log, start.length, size):
+        if isinstance(found, Needle) and found.kind == COMMIT:
+            proven = max(proven, found.end if found.end < size else decode_commit(found.data()).start)
+            applier.apply_before(proven, unproven)
+        if found.offset < proven:
+            applier.apply(found)
+        else:
+            unproven.append(found)
+    if _is_whole(unproven, size):
+        applier.apply_before(size, unproven)
+    torn_deletes = {key for found in unproven for run in _deleted_by(found) for key in run}
+    return Replayed(applier.finish(durable), sorted(torn_deletes))
+
+
+def _is_whole(batch: list[Needle | Gap], size: int) -> bool:
+    needles = [found for found in batch if isinstance(found, Needle)]
+    if not needles or len(needles) < len(batch) or needles[-1].kind != COMMIT or needles[-1].end != size:
+        return False
+    try:
+        for needle in needles:
+            needle.data()
+    except Corrupt:
+        return False
+    return True
+
+
+def _deleted_by(found: Needle | Gap) -> list[range]:
+    if isinstance(found, Gap):
+        return []
+    if found.kind == COMMIT:
+        return decode_commit(found.data()).deleted
+    return decode_runs(found.data()) if found.kind == TOMBSTONE else []
+
+
+class _Applier:
+    def __init__(self, log: Log, index: Index, start: Position) -> None:
+        self._log = log
+        self._index = index
+        self._length, self._totals, self._gap_bytes = start
+        self._next_key = start.totals.next_key
+        self._first_new_key = self._next_key if start != Position.start_of(log.superblock) else 0
+
+    def apply_before(self, offset: int, waiting: list[Needle | Gap]) -> None:
+        for found in waiting:
+            if found.offset < offset:
+                self.apply(found)
+        waiting[:] = [found for found in waiting if found.offset >= offset]
+
+    def apply(self, found: Needle | Gap) -> None:
+        self._length = aligned(found.end)
+        if isinstance(found, Gap):
+            self._gap_bytes += found.end - found.offset
+            volume = volume_name(self._log.superblock.volume_id)
+            logger.error("Volume %s has a gap: bytes %d to %d are damaged.", volume, found.offset, found.end)
+        elif found.kind == DATA:
+            self._advance(range(found.key, found.key + 1), found.offset, found.length)
+        else:
+            for run in _deleted_by(found):
+                self._advance(run, found.offset, DELETED)
+            if found.kind == COMMIT:
+                commit = decode_commit(found.data())
+                self._totals = commit.totals
+                for run in commit.replaced:  # Takes effect only where the replacement itself was not found.
+                    self._advance(run, commit.start, LOST)
+
+    def finish(self, durable: Position | None) -> Position:
+        if durable and durable.length >= self._length:
+            self._length, self._totals = durable.length, durable.totals
+        next_key = max(self._next_key, self._totals.next_key)
+        self._index.make_room(next_key)
+        for key in range(self._first_new_key, next_key):
+            if self._index.find(key)[1] == UNKNOWN:
+                self._index.store(key, 0, LOST)
+        return Position(self._length, self._totals._replace(next_key=next_key), self._gap_bytes)
+
+    def _advance(self, keys: range, offset: int, length: int) -> None:
+        if keys.stop > self._next_key:
+            self._next_key = keys.stop
+            self._index.make_room(keys.stop)
+        for key in keys:
+            self._index.advance(key, offset, length)

@@ -1,0 +1,53 @@
+"""Walks a log's needles in order, and finds its way again after damage."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hayrick.errors import Corrupt
+from hayrick.volume.needle import ALIGNMENT, COMMIT, MAGIC, TOMBSTONE, Log, Needle
+from hayrick.volume.superblock import BLOCK_BYTES
+
+FRONT_GUESS_BYTES = 512
+
+
+class Gap(NamedTuple):
+    """Bytes in which no needle can be made out."""
+
+    offset: int
+    end: int
+
+
+def scan(log: Log, start: int, stop: int) -> Iterator[Needle | Gap]:
+    """Verifies each front, and the data of tombstones and commits. The last needle may end past `stop`."""
+    offset = start
+    while offset < stop:
+        found = _needle_or_none(log, offset) or Gap(offset, _next_needle(log, offset + ALIGNMENT, stop))
+        yield found
+        offset = found.end
+
+
+def _needle_or_none(log: Log, offset: int) -> Needle | None:
+    try:
+        needle = log.needle_at(offset, FRONT_GUESS_BYTES)
+        if needle.kind in (TOMBSTONE, COMMIT):
+            needle.data()
+    except Corrupt:
+        return None
+    return needle
+
+
+def _next_needle(log: Log, start: int, stop: int) -> int:
+    """Searches a block at a time, so that a sector which the disk refuses hides only its own block."""
+    while start < stop:
+        block_end = min(start - start % BLOCK_BYTES + BLOCK_BYTES, stop)
+        try:
+            block = log.file.read(block_end - start, start)
+        except OSError:
+            block = b""
+        at = block.find(MAGIC)
+        while at >= 0:
+            if at % ALIGNMENT == 0 and _needle_or_none(log, start + at):
+                return start + at
+            at = block.find(MAGIC, at + 1)
+        start = block_end
+    return stop

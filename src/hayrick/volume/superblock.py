@@ -1,0 +1,50 @@
+"""A log starts with two copies of its superblock, a block each, since losing it would lose every needle."""
+
+import struct
+from typing import NamedTuple
+
+from hayrick.errors import Corrupt, Unsupported
+from hayrick.host.disk import File
+from hayrick.volume.sealed import SEAL_BYTES, seal, unseal
+
+FORMAT_VERSION = 1
+BLOCK_BYTES = 4096
+LOG_START = 2 * BLOCK_BYTES
+
+_MAGIC = b"HAYRICKV"
+_LAYOUT_PLAIN = 0  # Other values are kept for erasure-coded shards.
+_FIELDS = struct.Struct("<8sII16sQQI")  # magic, version, layout, then Superblock's fields
+
+
+class Superblock(NamedTuple):
+    cluster_id: bytes
+    volume_id: int
+    file_id: int  # New for each file, so that nothing made for another file of this volume fits this one.
+    next_key: int  # Keys below it were given out before this file began.
+
+    def encode(self) -> bytes:
+        fields = _FIELDS.pack(_MAGIC, FORMAT_VERSION, _LAYOUT_PLAIN, *self)
+        return 2 * seal(fields.ljust(BLOCK_BYTES - SEAL_BYTES, b"\0"))
+
+
+def check_format_version(version: int, what: str) -> None:
+    if version != FORMAT_VERSION:
+        raise Unsupported(
+            f"{what} has format version {version}, and this Hayrick reads version {FORMAT_VERSION}. "
+            "Nothing was changed; open it with the release that wrote it, or a later one."
+        )
+
+
+def read_superblock(file: File, what: str) -> Superblock:
+    for offset in (0, BLOCK_BYTES):
+        try:
+            body = unseal(file.read(BLOCK_BYTES, offset))
+        except OSError:
+            continue
+        if body and body.startswith(_MAGIC):
+            _, version, layout, *fields = _FIELDS.unpack_from(body)
+            check_format_version(version, what)
+            if layout != _LAYOUT_PLAIN:
+                raise Unsupported(f"{what} has layout {layout}, which this Hayrick cannot read.")
+            return Superblock(*fields)
+    raise Corrupt(f"{what} has lost both copies of its superblock.")

@@ -1,0 +1,132 @@
+"""A volume, as any number of threads and processes share it.
+
+Reads take no lock. Whoever writes holds the lock file from its checks until the slots are stored.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from hayrick.errors import Corrupt, Error, NotFound, Unavailable, WouldBlock, disk_errors
+from hayrick.host import Host
+from hayrick.volume.address import no_such_blob, volume_name
+from hayrick.volume.batch import Batch
+from hayrick.volume.changes import COOKIE_BYTES, Admission, Change, Outcome
+from hayrick.volume.files import VolumeFiles
+from hayrick.volume.index import DELETED, LOST, Index
+from hayrick.volume.mark import Mark, Note
+from hayrick.volume.needle import DATA, Log, Needle
+from hayrick.volume.position import Position
+from hayrick.volume.scan import FRONT_GUESS_BYTES
+from hayrick.volume.superblock import Superblock
+from hayrick.volume.view import View
+
+Place = tuple[Log, int, int]  # log, offset, rounded-up length. It keeps that file open, and so the needle readable.
+
+
+def create_volume(host: Host, files: VolumeFiles, cluster_id: bytes) -> None:
+    superblock = Superblock(cluster_id, files.volume_id, host.random_id(), next_key=0)
+    mark = Mark(host.disk.create(files.lock), host.disk.boot_id)
+    mark.write(superblock.file_id, Note(Position.start_of(superblock)))
+    mark.sync()
+    Index.create(host.disk, files.index, superblock, resident=False)
+    host.disk.publish(files.log, [superblock.encode()])
+
+
+def read_place(place: Place, key: int, cookie: int, bytes_max: int, wait: bool) -> Needle:
+    """Reads the needle, or only its first `bytes_max` bytes; `Needle.read` fetches what more is wanted."""
+    log, offset, length = place
+    needle = log.needle_at(offset, length if length < bytes_max else bytes_max, wait)
+    if needle.key != key or needle.kind != DATA:
+        raise log.damage(offset)
+    if needle.cookie != cookie:
+        raise no_such_blob()
+    return needle
+
+
+class Volume:
+    def __init__(self, host: Host, files: VolumeFiles, cluster_id: bytes, *, resident: bool = False) -> None:
+        self.id = files.volume_id
+        self.name = volume_name(self.id)
+        self._host = host
+        self._using = f"use volume {self.name}"
+        self._lock = host.disk.lock(files.lock)
+        with disk_errors(self._using), self._lock:
+            self._mark = Mark(host.disk.open(files.lock), host.disk.boot_id)
+            self._generation = self._mark.generation
+            self._open_view = partial(View, host, files, cluster_id, self._mark, resident=resident)
+            self._view = self._open_view()
+            self._view.catch_up()
+
+    def locate(self, key: int, wait: bool = True) -> Place:
+        view = self._view
+        generation = view.generation
+        offset, length = view.index.find(key)
+        if self._generation[0] == generation:
+            if length > LOST:
+                return view.log, offset, length
+            if length == DELETED:
+                raise no_such_blob()
+            note = self._mark.read(view.file_id)
+            if note and key >= note.durable.totals.next_key:
+                raise no_such_blob()
+        if not wait:
+            raise WouldBlock
+        with self.locked() as (view, note):
+            return view.log, *view.locate(key, note.durable)
+
+    def fronts(self, keys: range) -> Iterator[Needle]:
+        """The live needles among `keys`, without their data. Damaged ones are left out."""
+        for key in keys:
+            try:
+                log, offset, length = self.locate(key)
+                yield log.needle_at(offset, min(length, FRONT_GUESS_BYTES))
+            except (NotFound, Corrupt):
+                continue
+
+    def append(self, changes: Sequence[Change], volume_bytes: int) -> list[Outcome]:
+        """Durably makes the changes that pass their checks, with one write and one sync.
+
+        `volume_bytes` is the length from which the volume hands out no more keys.
+        """
+        outcomes: list[Outcome] = []
+        try:
+            while len(outcomes) < len(changes):
+                outcomes += self._append_batch(changes[len(outcomes) :], volume_bytes)
+        except Error as error:
+            outcomes += [error] * (len(changes) - len(outcomes))
+        return outcomes
+
+    def _append_batch(self, changes: Sequence[Change], volume_bytes: int) -> list[Outcome]:
+        cookies = self._host.random_bytes(COOKIE_BYTES * len(changes))
+        with self.locked() as (view, (position, failed)):
+            if failed:
+                raise Unavailable(f"Volume {self.name} takes no writes, because its disk failed one.")
+            batch = Batch(view.log, position)
+            front_of = partial(view.front_of, position=position)
+            outcomes = Admission(batch, self.id, front_of, self._host.now_ns(), volume_bytes).admit(changes, cookies)
+            if batch.placed or batch.deleted:
+                view.commit(batch)
+            return outcomes
+
+    def note(self) -> Note:
+        """Where the log stands."""
+        with self.locked() as (_, note):
+            return note
+
+    def checkpoint(self) -> None:
+        with self.locked() as (view, note):
+            view.checkpoint(note.durable)
+
+    @property
+    def is_retired(self) -> bool:
+        """Whether this process holds files open that another one has replaced."""
+        return self._generation[0] != self._view.generation
+
+    @contextmanager
+    def locked(self) -> Iterator[tuple[View, Note]]:
+        """Holds the append lock, with the current files open and recovered."""
+        with disk_errors(self._using), self._lock:
+            if self.is_retired:
+                self._view = self._open_view()
+            yield self._view, self._view.catch_up()
