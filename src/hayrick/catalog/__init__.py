@@ -1,0 +1,1 @@
+"""Buckets, names and the list of volumes, in SQLite. Every change is a logged edit."""

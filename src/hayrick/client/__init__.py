@@ -1,0 +1,1 @@
+"""The Python API: one `Store` and `Bucket`, over a folder or over HTTP."""

@@ -1,0 +1,157 @@
+"""The backend that opens a data folder in this process."""
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from hayrick.client.source import Source, chunks_of
+from hayrick.errors import Error, Invalid, unwrap
+from hayrick.limits import PIECE_BYTES_MAX
+from hayrick.model import Attributes, Bytes, Entry, NewObject, ObjectInfo, Page, each_valid, encode_name
+from hayrick.objects.blobs import blob_draft
+from hayrick.objects.box import Box
+from hayrick.objects.heads import Target, checked_head, small_head
+from hayrick.objects.listing import list_page
+from hayrick.objects.reading import FRONT, WINDOW
+from hayrick.objects.settings import Settings
+
+
+class Embedded:
+    """A forked child, like an unpickled copy, opens the folder anew when it first needs it."""
+
+    def __init__(self, root: Path, settings: Settings) -> None:
+        self._root = root.absolute()
+        self._settings = settings
+        self._box: Box | None = None
+        self._closed = False
+        self._opening = threading.Lock()
+        _handles.add(self)
+
+    def __reduce__(self) -> tuple[type["Embedded"], tuple[Path, Settings]]:
+        return Embedded, (self._root, self._settings)
+
+    def box(self) -> Box:
+        if box := self._box:
+            return box
+        with self._opening:
+            if self._closed:
+                raise Invalid("The store is closed.")
+            if self._box is None:
+                box = Box(self._root, self._settings)
+                box.upkeep.start()
+                self._finalizer = weakref.finalize(self, box.upkeep.abandon)
+                self._box = box
+            return self._box
+
+    def close(self) -> None:
+        with self._opening:
+            box, self._box, self._closed = self._box, None, True
+        if box:
+            self._finalizer.detach()
+            box.close()
+
+    def _forget_the_parents_box(self) -> None:
+        self._opening = threading.Lock()
+        if self._box:
+            self._finalizer.detach()
+            self._box = None
+
+    def put(self, data: Bytes, attributes: Attributes) -> str:
+        return unwrap(self.put_many([data], attributes)[0])
+
+    def get(self, blob_id: str) -> bytes:
+        data = (self._box or self.box()).blobs.open(blob_id).data()
+        return data if type(data) is bytes else bytes(data)
+
+    def replace(self, blob_id: str, data: Bytes, attributes: Attributes) -> None:
+        self.box().blobs.replace(blob_id, blob_draft(data, attributes))
+
+    def delete(self, blob_id: str) -> None:
+        self.box().blobs.delete(blob_id)
+
+    def put_many(self, bodies: Sequence[Bytes], attributes: Attributes) -> list[str | Error]:
+        outcomes = self.box().blobs.put_many([blob_draft(body, attributes) for body in bodies])
+        return [each if isinstance(each, Error) else each.address.hex() for each in outcomes]
+
+    def get_many(self, blob_ids: Sequence[str]) -> list[bytes | Error]:
+        return _as_bytes(self.box().blobs.get_many(blob_ids))
+
+    def delete_many(self, blob_ids: Sequence[str]) -> list[Error | None]:
+        return [each if isinstance(each, Error) else None for each in self.box().blobs.delete_many(blob_ids)]
+
+    def ids(self, after: str | None, limit: int) -> list[str]:
+        return self.box().blobs.ids(after, limit)
+
+    def buckets(self) -> list[str]:
+        return list(self.box().catalog.buckets())
+
+    def check_bucket(self, bucket: str) -> None:
+        self.box().catalog.check_bucket(bucket)
+
+    def create_bucket(self, bucket: str) -> None:
+        self.box().names.create_bucket(bucket)
+
+    def delete_bucket(self, bucket: str) -> None:
+        self.box().names.delete_bucket(bucket)
+
+    def put_object(
+        self, bucket: str, name: str, source: Source, attributes: Attributes, modified_ns: int | None
+    ) -> Entry:
+        names, target = self.box().names, Target(bucket, encode_name(name), attributes, modified_ns)
+        if isinstance(source, Bytes) and len(source) <= PIECE_BYTES_MAX:
+            return unwrap(names.put_many([small_head(target, source)])[0])
+        upload = names.begin_upload(target)
+        try:
+            for chunk in chunks_of(source):
+                upload.write(chunk)
+            return upload.finish()
+        except BaseException:
+            upload.abort()
+            raise
+
+    def read_object(self, bucket: str, name: str, start: int, stop: int | None) -> Iterator[bytes]:
+        found = self.box().names.open(bucket, encode_name(name), WINDOW if (start, stop) == (0, None) else FRONT)
+        size = found.row.size
+        return map(bytes, found.chunks(start, size if stop is None else min(stop, size)))
+
+    def stat_object(self, bucket: str, name: str) -> ObjectInfo:
+        found = self.box().names.open(bucket, encode_name(name), FRONT)
+        row, attributes = found.row, found.attributes
+        return ObjectInfo(name, row.size, row.etag, row.modified_ns, attributes.content_type, dict(attributes.metadata))
+
+    def delete_object(self, bucket: str, name: str) -> None:
+        self.box().names.delete(bucket, encode_name(name))
+
+    def put_objects(self, bucket: str, objects: Sequence[NewObject]) -> list[Entry | Error]:
+        return each_valid(objects, lambda new: checked_head(bucket, new), self.box().names.put_many)
+
+    def get_objects(self, bucket: str, names: Sequence[str]) -> list[bytes | Error]:
+        return _as_bytes(self.box().names.get_many(bucket, names))
+
+    def find_objects(self, bucket: str, names: Sequence[str]) -> list[Entry | Error]:
+        return self.box().names.find_many(bucket, names)
+
+    def delete_objects(self, bucket: str, names: Sequence[str]) -> list[Error | None]:
+        return self.box().names.delete_many(bucket, names)
+
+    def list_page(self, bucket: str, prefix: str, delimiter: str, after: str) -> Page:
+        return list_page(self.box().catalog, bucket, prefix, delimiter, after)
+
+    def status(self) -> dict[str, Any]:
+        return self.box().status()
+
+
+def _as_bytes(outcomes: list[Bytes | Error]) -> list[bytes | Error]:
+    return [each if isinstance(each, Error) else bytes(each) for each in outcomes]
+
+
+def _after_fork() -> None:
+    for handle in _handles:
+        handle._forget_the_parents_box()
+
+
+_handles: weakref.WeakSet[Embedded] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_after_fork)

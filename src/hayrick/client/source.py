@@ -1,0 +1,50 @@
+"""The forms in which a caller can give bytes."""
+
+from collections.abc import Iterable, Iterator
+from typing import Protocol, runtime_checkable
+
+from hayrick.errors import Invalid
+from hayrick.limits import MiB
+from hayrick.model import Bytes
+
+_READ_BYTES = 1 * MiB
+
+
+@runtime_checkable
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+Source = Bytes | Readable | Iterable[Bytes]
+
+
+def as_bytes(data: object) -> Bytes:
+    """Any buffer, such as a NumPy array, as a flat run of bytes."""
+    if type(data) is bytes:
+        return data
+    try:
+        view = memoryview(data)  # type: ignore[arg-type]
+    except TypeError:
+        hint = " Encode the text first." if isinstance(data, str) else ""
+        raise Invalid(f"The data must be bytes, not {type(data).__name__}.{hint}") from None
+    return view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
+
+
+def as_source(source: Source) -> Source:
+    """Leaves a file or an iterable as it is, and flattens a buffer."""
+    try:
+        return as_bytes(source)
+    except Invalid:
+        if isinstance(source, str) or not isinstance(source, Readable | Iterable):
+            raise
+        return source
+
+
+def chunks_of(source: Source) -> Iterator[Bytes]:
+    if isinstance(source, Bytes):
+        yield source
+    elif isinstance(source, Readable):
+        while chunk := as_bytes(source.read(_READ_BYTES)):
+            yield chunk
+    else:
+        yield from map(as_bytes, source)

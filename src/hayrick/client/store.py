@@ -1,0 +1,99 @@
+"""The handle that `hayrick.open` returns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+from hayrick.client.backend import Backend
+from hayrick.client.batching import BATCH_ITEMS, goes_alone, split
+from hayrick.client.bucket import Bucket
+from hayrick.client.many import fetch_all, run_batches
+from hayrick.client.source import as_bytes
+from hayrick.errors import Conflict, Error, NotFound
+from hayrick.model import Bytes, check_bucket_name, make_attributes
+
+
+class Store:
+    """Blobs by id, and buckets of named objects. Safe across threads, fork and pickling.
+
+    A write has reached the disk when its call returns. A `*_many` call takes any iterable and sends it in batches. It
+    stops after a batch in which an item failed, and raises that error with `results` set.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def put(self, data: Bytes, *, content_type: str | None = None) -> str:
+        """Stores a blob and returns its id. Whoever has the id can read the blob."""
+        return self._backend.put(as_bytes(data), make_attributes(content_type))
+
+    def get(self, blob_id: str) -> bytes:
+        return self._backend.get(blob_id)
+
+    def replace(self, blob_id: str, data: Bytes, *, content_type: str | None = None) -> None:
+        self._backend.replace(blob_id, as_bytes(data), make_attributes(content_type))
+
+    def delete(self, blob_id: str) -> None:
+        """Raises NotFound if there is no such blob."""
+        self._backend.delete(blob_id)
+
+    def put_many(self, bodies: Iterable[Bytes], *, content_type: str | None = None) -> list[str]:
+        attributes = make_attributes(content_type)
+
+        def put(batch: list[Bytes]) -> Sequence[str | Error]:
+            if goes_alone(len(batch[0])):
+                return [self._backend.put(batch[0], attributes)]
+            return self._backend.put_many(batch, attributes)
+
+        return run_batches(split(map(as_bytes, bodies), len), put)
+
+    def get_many(self, blob_ids: Iterable[str]) -> list[bytes | None]:
+        """In the order asked, with None where a blob is missing."""
+        return fetch_all(blob_ids, self._backend.get_many, self.get)
+
+    def delete_many(self, blob_ids: Iterable[str]) -> list[bool]:
+        """True for each blob that was deleted, and False for each that was missing."""
+
+        def delete(batch: list[str]) -> list[bool | Error]:
+            return [False if isinstance(end, NotFound) else end or True for end in self._backend.delete_many(batch)]
+
+        return run_batches(split(blob_ids), delete)
+
+    def ids(self) -> Iterator[str]:
+        """Every live blob, lazily."""
+        page = self._backend.ids(None, BATCH_ITEMS)
+        yield from page
+        while len(page) == BATCH_ITEMS:
+            page = self._backend.ids(page[-1], BATCH_ITEMS)
+            yield from page
+
+    def bucket(self, name: str, *, create: bool = False) -> Bucket:
+        """Raises NotFound if the bucket is missing, unless told to create it."""
+        try:
+            self._backend.check_bucket(check_bucket_name(name))
+        except NotFound:
+            if not create:
+                raise
+            with suppress(Conflict):
+                self._backend.create_bucket(name)
+        return Bucket(self._backend, name)
+
+    def buckets(self) -> list[str]:
+        return self._backend.buckets()
+
+    def delete_bucket(self, name: str) -> None:
+        """Raises Conflict unless it is empty."""
+        self._backend.delete_bucket(check_bucket_name(name))
+
+    def status(self) -> dict[str, Any]:
+        """What `hayrick status --json` prints."""
+        return self._backend.status()
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

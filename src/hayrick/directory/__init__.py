@@ -1,0 +1,1 @@
+"""Which volumes there are, and which one takes new needles."""

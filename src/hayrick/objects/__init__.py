@@ -1,0 +1,1 @@
+"""Blobs, names and large files: every rule, once. All of it is synchronous, and writes take whole batches."""

@@ -1,0 +1,78 @@
+"""Blobs: needles that are reached by their id, with no help from the catalog."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from hayrick.directory.directory import Directory
+from hayrick.errors import Error, Invalid, NotFound, unwrap
+from hayrick.limits import BATCH_BYTES_MAX
+from hayrick.model import PLAIN, Attributes, Bytes, check_blob_size, each_valid
+from hayrick.objects.meta import BlobMeta, encode_meta
+from hayrick.objects.reading import WHOLE, WINDOW, check_fits_a_batch, read_many
+from hayrick.volume.address import no_such_blob, pack_address, parse_id, unpack_address
+from hayrick.volume.changes import Delete, Outcome, Receipt, Replace
+from hayrick.volume.needle import OWNED, Draft, Needle
+
+
+def blob_draft(data: Bytes, attributes: Attributes) -> Draft:
+    check_blob_size(len(data))
+    if attributes is PLAIN:
+        return Draft(data)
+    return Draft(data, encode_meta(BlobMeta(attributes.content_type, attributes.headers)))
+
+
+class Blobs:
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
+
+    def open(self, blob_id: str, bytes_max: int = WHOLE, wait: bool = True) -> Needle:
+        needle = self._directory.read(parse_id(blob_id), bytes_max, wait)
+        if needle.flags & OWNED:
+            raise no_such_blob()
+        return needle
+
+    def get_many(self, blob_ids: Sequence[str]) -> list[Bytes | Error]:
+        """May answer for only the first of the ids; see `read_many`."""
+
+        def read(position: int, wait: bool) -> Bytes:
+            needle = self.open(blob_ids[position], WINDOW, wait)
+            check_fits_a_batch(needle.size)
+            return needle.data(wait)
+
+        return read_many(self._directory, [_address_or_error(each) for each in blob_ids], read, BATCH_BYTES_MAX)
+
+    def put_many(self, drafts: Sequence[Draft]) -> list[Outcome]:
+        return self._directory.add(drafts)
+
+    def replace(self, blob_id: str, draft: Draft, only_time_ns: int | None = None) -> Receipt:
+        return unwrap(self._directory.change([Replace(parse_id(blob_id), draft, only_time_ns)])[0])
+
+    def delete(self, blob_id: str, only_time_ns: int | None = None) -> None:
+        unwrap(self._directory.change([Delete(parse_id(blob_id), only_time_ns=only_time_ns)])[0])
+
+    def delete_many(self, blob_ids: Sequence[str]) -> list[Outcome]:
+        return each_valid(blob_ids, lambda blob_id: Delete(parse_id(blob_id)), self._directory.change)
+
+    def ids(self, after: str | None, limit: int) -> list[str]:
+        """The next live ids in their own order, which is also the order on disk. Fewer than `limit` means the end."""
+        start = _address_or_error(after) if after else None
+        if isinstance(start, Error):
+            raise Invalid("The listing can only go on after an id.")
+        return list(islice(self._ids_after(start), limit))
+
+    def _ids_after(self, start: bytes | None) -> Iterator[str]:
+        first_volume, last_key, _ = unpack_address(start) if start else (0, -1, 0)
+        for volume_id in self._directory.volume_ids():
+            if volume_id >= first_volume:
+                volume = self._directory.volume(volume_id)
+                keys = range(last_key + 1 if volume_id == first_volume else 0, volume.note().durable.totals.next_key)
+                for needle in volume.fronts(keys):
+                    if not needle.flags & OWNED:
+                        yield pack_address(volume_id, needle.key, needle.cookie).hex()
+
+
+def _address_or_error(blob_id: str) -> bytes | Error:
+    try:
+        return parse_id(blob_id)
+    except NotFound as error:
+        return error

@@ -1,0 +1,101 @@
+"""Tombstones the catalog's needles that nothing points to: released ones, abandoned uploads, and orphans."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+
+from hayrick.catalog.edits import AbortUpload, ForgetReleased, RaiseKeyFloor
+from hayrick.catalog.sqlite import Catalog
+from hayrick.directory.directory import Directory
+from hayrick.errors import Error, NotFound
+from hayrick.host import Host
+from hayrick.limits import UPLOAD_SILENCE_S_MAX
+from hayrick.model import SECOND_NS, batched
+from hayrick.objects.committer import Committer
+from hayrick.objects.intents import Intents
+from hayrick.objects.meta import decode_head_meta
+from hayrick.volume.address import pack_address
+from hayrick.volume.needle import HEAD, OWNED, Needle
+
+logger = logging.getLogger(__name__)
+
+_STEP = 1000
+_CLOCK_SLACK_NS = 5 * SECOND_NS
+
+
+class Collector:
+    def __init__(
+        self, host: Host, directory: Directory, catalog: Catalog, committer: Committer, intents: Intents
+    ) -> None:
+        self._host = host
+        self._directory = directory
+        self._catalog = catalog
+        self._committer = committer
+        self._intents = intents
+
+    def run_once(self) -> None:
+        for upload in self._catalog.uploads_silent_since(self._host.now_ns() - UPLOAD_SILENCE_S_MAX * SECOND_NS):
+            self._catalog.commit_one(AbortUpload(upload))
+        self.empty_queue()
+        self._sweep_after_unclean_stops()
+
+    def empty_queue(self) -> None:
+        after = b""
+        while released := self._catalog.released(after, _STEP):
+            if dead := self._committer.bury(released):
+                self._catalog.commit_one(ForgetReleased(dead))
+            after = released[-1]
+
+    def sweep(self, volume_id: int, since_ns: int = 0) -> bool:
+        """Tombstones a volume's unclaimed needles that are no older than `since_ns`. False if some remain."""
+        volume = self._directory.volume(volume_id)
+        key_floor = volume.note().durable.totals.next_key
+
+        def recent() -> Iterator[Needle]:
+            return takewhile(lambda needle: needle.time_ns >= since_ns, volume.fronts(range(key_floor - 1, -1, -1)))
+
+        if not any(self.unclaimed(recent())):
+            return True
+        # Absence proves nothing while a commit could still arrive. The floor refuses any that does.
+        self._catalog.commit_one(RaiseKeyFloor(volume_id, key_floor))
+        done = True
+        for orphans in batched(self.unclaimed(recent()), _STEP):
+            done &= len(self._committer.bury(orphans)) == len(orphans)
+        return done
+
+    def unclaimed(self, needles: Iterable[Needle]) -> Iterator[bytes]:
+        for needle in needles:
+            if needle.flags & OWNED:
+                address = pack_address(needle.log.superblock.volume_id, needle.key, needle.cookie)
+                if not self._is_claimed(needle, address):
+                    yield address
+
+    def _is_claimed(self, needle: Needle, address: bytes) -> bool:
+        if not needle.flags & HEAD:
+            return self._catalog.has_piece(address)
+        meta = decode_head_meta(needle.meta)
+        try:
+            row = self._catalog.find(meta.bucket, meta.name)
+        except NotFound:
+            return False
+        return row is not None and row.head == address
+
+    def _sweep_after_unclean_stops(self) -> None:
+        if not (intents := self._intents.abandoned()):
+            return
+        if max(intent.edit_number for intent in intents) > self._catalog.last_edit_number():
+            logger.error("The catalog is older than the volumes, so no needle is collected as an orphan.")
+        else:
+            since_ns = min(intent.since_ns for intent in intents) - _CLOCK_SLACK_NS
+            swept = [self._try_sweep(volume_id, since_ns) for volume_id in self._directory.volume_ids()]
+            if not all(swept):
+                return
+        for intent in intents:
+            self._intents.remove(intent)
+
+    def _try_sweep(self, volume_id: int, since_ns: int) -> bool:
+        try:
+            return self.sweep(volume_id, since_ns)
+        except Error as error:
+            logger.debug("A sweep for orphans must wait: %s", error)
+            return False

@@ -1,0 +1,57 @@
+"""Makes the head needle of an object, with the edit that points its name there."""
+
+import hashlib
+
+from msgspec import Struct
+
+from hayrick.catalog.edits import Edit, PutName
+from hayrick.catalog.sqlite import Row
+from hayrick.errors import TooLarge
+from hayrick.limits import PIECE_BYTES_MAX
+from hayrick.model import PLAIN, Attributes, Bytes, Entry, NewObject, check_time, encode_name, make_attributes
+from hayrick.objects.committer import Claim
+from hayrick.objects.meta import HeadMeta, encode_meta
+from hayrick.volume.changes import Receipt
+from hayrick.volume.needle import HEAD, MANIFEST, OWNED, Draft
+
+
+class Target(Struct, gc=False):
+    """Where an object goes and what is stored beside it, all checked already."""
+
+    bucket: str
+    name: bytes
+    attributes: Attributes = PLAIN
+    modified_ns: int | None = None
+    only_head: bytes | None = None
+
+
+def checked_head(bucket: str, new: NewObject) -> Claim:
+    attributes = make_attributes(new.content_type, new.metadata)
+    return small_head(Target(bucket, encode_name(new.name), attributes, check_time(new.modified_ns)), new.data)
+
+
+def small_head(target: Target, data: Bytes) -> Claim:
+    """A head that is the object itself."""
+    if len(data) > PIECE_BYTES_MAX:
+        raise TooLarge(f"The limit for an object in a batch is {PIECE_BYTES_MAX} bytes; send this one by itself.")
+    return head(target, data, len(data), hashlib.md5(data, usedforsecurity=False).hexdigest(), upload=None)
+
+
+def head(target: Target, data: Bytes, size: int, etag: str, upload: bytes | None) -> Claim:
+    """With an `upload`, `data` is the manifest of its pieces."""
+    meta = HeadMeta(target.bucket, target.name, size, etag, target.attributes, target.modified_ns)
+
+    def edit_for(receipt: Receipt) -> Edit:
+        return name_edit(meta, receipt, upload, target.only_head)
+
+    return Claim(Draft(data, encode_meta(meta), OWNED | HEAD | (MANIFEST if upload else 0)), edit_for)
+
+
+def name_edit(meta: HeadMeta, receipt: Receipt, upload: bytes | None, only_head: bytes | None) -> PutName:
+    modified_ns = receipt.time_ns if meta.modified_ns is None else meta.modified_ns
+    return PutName(meta.bucket, meta.name, receipt.address, meta.size, meta.etag, modified_ns, upload, only_head)
+
+
+def entry_of(row: Row | Edit) -> Entry:
+    assert isinstance(row, Row | PutName)
+    return Entry(row.name.decode(), row.size, row.etag, row.modified_ns)

@@ -1,0 +1,79 @@
+"""Shows where a process may have left needles that no commit claimed.
+
+A process holds a locked file in `intents/` while it writes named needles, and removes it once each of them is claimed
+or dead. A file that nobody has locked is the sign of an unclean stop, or of a commit whose outcome was unknown. Its
+name says when the writes began, and how far the catalog had come by then.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from hayrick.catalog.sqlite import Catalog
+from hayrick.errors import disk_errors
+from hayrick.host import Host
+from hayrick.host.lock import Lock
+
+
+class Intent(NamedTuple):
+    path: Path
+    lock: Lock
+
+    @property
+    def since_ns(self) -> int:
+        return int(self.path.stem.split("-")[0])
+
+    @property
+    def edit_number(self) -> int:
+        return int(self.path.stem.split("-")[1])
+
+
+class Intents:
+    def __init__(self, host: Host, folder: Path, catalog: Catalog) -> None:
+        self._host = host
+        self._folder = folder
+        self._catalog = catalog
+        self._writing = threading.Lock()
+        self._own: Intent | None = None
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Covers the writes made inside it. Leaving by an exception asks for a sweep."""
+        with self._writing:
+            self._own = self._own or self._declare()
+            try:
+                yield
+            except BaseException:
+                self._own.lock.release()
+                self._own = None
+                raise
+
+    def withdraw(self) -> None:
+        """Between writes all is settled. Calling this often keeps the sweep after a crash short."""
+        with self._writing:
+            if self._own:
+                self.remove(self._own)
+                self._own = None
+
+    def abandoned(self) -> list[Intent]:
+        """Each comes locked, until it is removed or dropped."""
+        intents = (Intent(path, self._host.disk.lock(path)) for path in self._folder.glob("*-*-*.intent"))
+        return [intent for intent in intents if intent.lock.acquire(wait=False)]
+
+    def remove(self, intent: Intent) -> None:
+        with suppress(OSError):  # It would only cost a needless sweep.
+            self._host.disk.remove(intent.path)
+        intent.lock.release()
+
+    def _declare(self) -> Intent:
+        host = self._host
+        with disk_errors("note a write"):
+            host.disk.make_folder(self._folder)
+            while True:
+                path = self._folder / f"{host.now_ns()}-{self._catalog.last_edit_number()}-{host.random_id():x}.intent"
+                intent = Intent(path, host.disk.lock(path))
+                if intent.lock.acquire(wait=False) and path.exists():  # Or a sweep took it between the two steps.
+                    host.disk.sync_folder(self._folder)
+                    return intent

@@ -1,0 +1,91 @@
+"""Buckets and the objects in them."""
+
+from collections.abc import Sequence
+
+from hayrick.catalog.edits import CreateBucket, DeleteBucket, DeleteName
+from hayrick.catalog.sqlite import Catalog, Row
+from hayrick.directory.directory import Directory
+from hayrick.errors import Corrupt, Error, NotFound
+from hayrick.host import Host
+from hayrick.limits import BATCH_BYTES_MAX
+from hayrick.model import Bytes, Entry, check_bucket_name, each_valid, encode_name
+from hayrick.objects.committer import Claim, Committer
+from hayrick.objects.heads import Target, entry_of
+from hayrick.objects.reading import WINDOW, check_fits_a_batch, read_many
+from hayrick.objects.stored import StoredObject
+from hayrick.objects.uploads import Upload, Uploads
+
+
+def no_such_object(bucket: str, name: bytes) -> NotFound:
+    return NotFound(f"There is no object {name.decode()!r} in the bucket {bucket!r}.", "NoSuchKey")
+
+
+class Names:
+    def __init__(
+        self, host: Host, directory: Directory, catalog: Catalog, committer: Committer, uploads: Uploads
+    ) -> None:
+        self._host = host
+        self._directory = directory
+        self._catalog = catalog
+        self._committer = committer
+        self._uploads = uploads
+
+    def create_bucket(self, bucket: str) -> None:
+        self._catalog.commit_one(CreateBucket(check_bucket_name(bucket), self._host.now_ns()))
+
+    def delete_bucket(self, bucket: str) -> None:
+        self._catalog.commit_one(DeleteBucket(bucket))
+
+    def open(self, bucket: str, name: bytes, bytes_max: int = WINDOW, wait: bool = True) -> StoredObject:
+        return self._open(bucket, name, self._catalog.find(bucket, name), bytes_max, wait)
+
+    def _open(self, bucket: str, name: bytes, row: Row | None, bytes_max: int, wait: bool) -> StoredObject:
+        while row:
+            try:
+                return StoredObject(self._directory, row, self._directory.read(row.head, bytes_max, wait), wait)
+            except NotFound:
+                stale, row = row, self._catalog.find(bucket, name)
+                if row == stale:  # Otherwise a writer came between the lookup and the read.
+                    raise Corrupt(f"The bytes of {name.decode()!r} are missing from the volumes.") from None
+        raise no_such_object(bucket, name)
+
+    def find_many(self, bucket: str, names: Sequence[str]) -> list[Entry | Error]:
+        return [row if isinstance(row, Error) else entry_of(row) for row in self._rows(bucket, names)]
+
+    def get_many(self, bucket: str, names: Sequence[str]) -> list[Bytes | Error]:
+        """May answer for only the first of the names; see `read_many`."""
+        rows = self._rows(bucket, names)
+
+        def read(position: int, wait: bool) -> Bytes:
+            row = rows[position]
+            assert isinstance(row, Row)
+            check_fits_a_batch(row.size)
+            found = self._open(bucket, row.name, row, WINDOW, wait)
+            check_fits_a_batch(found.row.size)  # It may be a newer version.
+            return b"".join(found.chunks(0, found.row.size, wait))
+
+        heads = [row if isinstance(row, Error) else row.head for row in rows]
+        return read_many(self._directory, heads, read, BATCH_BYTES_MAX)
+
+    def put_many(self, heads: Sequence[Claim]) -> list[Entry | Error]:
+        return [each if isinstance(each, Error) else entry_of(each) for each in self._committer.commit(heads)]
+
+    def begin_upload(self, target: Target) -> Upload:
+        self._catalog.check_bucket(target.bucket)  # The commit checks too, but only after gigabytes have come.
+        return self._uploads.begin(target)
+
+    def delete(self, bucket: str, name: bytes, only_head: bytes | None = None) -> None:
+        """Deleting a name that is not there is no error, as in S3."""
+        self._committer.commit_one(DeleteName(bucket, name, only_head))
+
+    def delete_many(self, bucket: str, names: Sequence[str]) -> list[Error | None]:
+        self._catalog.check_bucket(bucket)
+        outcomes = each_valid(names, lambda name: DeleteName(bucket, encode_name(name)), self._committer.commit)
+        return [outcome if isinstance(outcome, Error) else None for outcome in outcomes]
+
+    def _rows(self, bucket: str, names: Sequence[str]) -> list[Row | Error]:
+        def find(encoded: list[bytes]) -> list[Row | Error]:
+            rows = self._catalog.find_many(bucket, encoded)
+            return [row or no_such_object(bucket, name) for name, row in zip(encoded, rows, strict=True)]
+
+        return each_valid(names, encode_name, find)

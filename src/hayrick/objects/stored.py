@@ -1,0 +1,57 @@
+"""Reads one version of an object, whatever happens to its name meanwhile."""
+
+from collections.abc import Iterator
+
+from hayrick.catalog.sqlite import Row
+from hayrick.directory.directory import Directory
+from hayrick.errors import Corrupt, NotFound
+from hayrick.model import Attributes, Bytes
+from hayrick.objects.meta import MANIFEST_ENTRY, decode_head_meta
+from hayrick.objects.reading import FRONT, WINDOW, needle_chunks
+from hayrick.volume.address import unpack_address
+from hayrick.volume.needle import MANIFEST, Needle
+from hayrick.volume.volume import Place, read_place
+
+_Part = tuple[bytes, int, Place]  # address, size, where it lies
+
+
+class StoredObject:
+    """Locating the pieces up front pins their files, so a later delete or compaction cannot cut a read short.
+
+    Raises NotFound if the object is being deleted already.
+    """
+
+    def __init__(self, directory: Directory, row: Row, head: Needle, wait: bool) -> None:
+        self._directory = directory
+        self.row = row
+        self._head = head
+        self._parts = self._locate_parts(head, wait)
+
+    @property
+    def attributes(self) -> Attributes:
+        return decode_head_meta(self._head.meta).attributes
+
+    def chunks(self, start: int, stop: int, wait: bool = True) -> Iterator[Bytes]:
+        """A range of the object, in chunks no larger than a piece."""
+        return self._chunks(self._head, self._parts, start, stop, wait)
+
+    def _chunks(self, needle: Needle, parts: list[_Part], start: int, stop: int, wait: bool) -> Iterator[Bytes]:
+        if not needle.flags & MANIFEST:
+            yield from needle_chunks(needle, start, stop, wait)
+        for address, size, place in parts:
+            low, high = max(start, 0), min(stop, size)
+            if low < high:
+                _, key, cookie = unpack_address(address)
+                try:
+                    part = read_place(place, key, cookie, WINDOW if high - low == size else FRONT, wait)
+                    inner = self._locate_parts(part, wait)
+                except NotFound:
+                    raise Corrupt("Part of the object is gone: it was deleted during the read, or damaged.") from None
+                yield from self._chunks(part, inner, low, high, wait)
+            start, stop = start - size, stop - size
+
+    def _locate_parts(self, needle: Needle, wait: bool) -> list[_Part]:
+        if not needle.flags & MANIFEST:
+            return []
+        entries = MANIFEST_ENTRY.iter_unpack(needle.data(wait))
+        return [(address, size, self._directory.locate(address, wait)) for address, size in entries]

@@ -1,0 +1,59 @@
+"""The layout of a data folder."""
+
+from pathlib import Path
+
+import msgspec
+
+from hayrick.errors import Corrupt, Unsupported
+from hayrick.host import Host
+from hayrick.volume.files import LOG_PATTERN, VolumeFiles
+from hayrick.volume.superblock import FORMAT_VERSION, check_format_version
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+    cluster_id: str = ""
+
+
+class Folder:
+    def __init__(self, host: Host, root: Path) -> None:
+        self._host = host
+        self.root = root
+        self.current = root / "current"  # All that an upgrade's snapshot must capture.
+        self.locks = root / "locks"
+        self.catalog = root / "catalog.db"
+        self._version = self.current / "VERSION"
+
+    def prepare(self) -> None:
+        """Makes the folders, unless the filesystem cannot keep our promises."""
+        existing = next(path for path in (self.root, *self.root.parents) if path.exists())
+        if kind := self._host.disk.network_filesystem(existing):
+            raise Unsupported(
+                f"{self.root} is on {kind}, where locks, mapped files and syncs cannot be relied on. "
+                f"Keep the data folder on a local disk; importing from {kind} is fine."
+            )
+        self._host.disk.make_folder(self.current)
+        self._host.disk.make_folder(self.locks)
+
+    def exists(self) -> bool:
+        return self._version.exists() or self.catalog.exists()
+
+    def cluster_id(self) -> bytes | None:
+        """None for a folder that has not been formatted."""
+        try:
+            version = msgspec.json.decode(self._version.read_bytes(), type=_Version)
+            check_format_version(version.format_version, str(self.root))
+            return bytes.fromhex(version.cluster_id)
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            raise Corrupt(f"{self._version} is damaged ({error}). Remove it, and it will be written again.") from None
+
+    def format(self, cluster_id: bytes) -> None:
+        self._host.disk.publish(self._version, [msgspec.json.encode(_Version(FORMAT_VERSION, cluster_id.hex()))])
+
+    def volume(self, volume_id: int) -> VolumeFiles:
+        return VolumeFiles(self.current, volume_id)
+
+    def volume_ids(self) -> list[int]:
+        return sorted(int(path.stem, 16) for path in self.current.glob(LOG_PATTERN))

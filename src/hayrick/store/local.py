@@ -1,0 +1,76 @@
+"""The volumes of one folder, as this process uses them."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from hayrick.errors import Error, NotFound, WouldBlock, disk_errors
+from hayrick.host import Host
+from hayrick.store.folder import Folder
+from hayrick.store.group_commit import GroupCommit
+from hayrick.volume.changes import Change, Outcome, Receipt
+from hayrick.volume.volume import Volume, create_volume
+
+_DESCRIPTORS_PER_VOLUME = 6
+
+
+class NoSuchVolume(NotFound):
+    """This folder lacks the volume. Whether it ought to exist is the Directory's to say."""
+
+
+class LocalStore:
+    """Keeps a bounded set of volumes open. One that is dropped from it closes when its last user is done."""
+
+    def __init__(self, host: Host, folder: Folder, cluster_id: bytes, volume_bytes: int, *, resident: bool) -> None:
+        self.host = host
+        self.folder = folder
+        self.cluster_id = cluster_id
+        self.volume_bytes = volume_bytes
+        self._resident = resident
+        self.open_max = max(2, host.disk.descriptor_limit() // 2 // _DESCRIPTORS_PER_VOLUME)
+        self.open_volumes: dict[int, Volume] = {}  # Read it freely; it changes only under `_changing`.
+        self._written: dict[int, GroupCommit[Change, Receipt]] = {}  # Since the last checkpoint.
+        self._changing = threading.Lock()
+
+    def volume(self, volume_id: int, wait: bool = True) -> Volume:
+        if volume := self.open_volumes.get(volume_id):
+            return volume
+        if not wait:
+            raise WouldBlock
+        files = self.folder.volume(volume_id)
+        if not files.log.exists():
+            raise NoSuchVolume(f"The file {files.log.name} is missing.")
+        volume = Volume(self.host, files, self.cluster_id, resident=self._resident)
+        with self._changing:
+            if len(self.open_volumes) >= self.open_max:
+                del self.open_volumes[next(iter(self.open_volumes))]  # The oldest: ranking by use would tax reads.
+            return self.open_volumes.setdefault(volume_id, volume)
+
+    def create_volume(self) -> int:
+        volume_id = self.host.random_id()
+        with disk_errors("create a volume"):
+            create_volume(self.host, self.folder.volume(volume_id), self.cluster_id)
+        return volume_id
+
+    def append(self, volume: Volume, changes: Sequence[Change]) -> list[Outcome]:
+        group = self._written.get(volume.id) or self._written.setdefault(volume.id, GroupCommit())
+        return group.run(changes, partial(volume.append, volume_bytes=self.volume_bytes))
+
+    def checkpoint(self) -> None:
+        """Syncs the indexes that this process has changed."""
+        for volume_id in list(self._written):
+            self._written.pop(volume_id, None)
+            with suppress(Error):
+                self.volume(volume_id).checkpoint()
+
+    def close_retired(self) -> None:
+        """Lets go of replaced files, whose space cannot return while any process has them open."""
+        with self._changing:
+            for volume in [volume for volume in self.open_volumes.values() if volume.is_retired]:
+                del self.open_volumes[volume.id]
+
+    def close(self) -> None:
+        self.checkpoint()
+        with self._changing:
+            self.open_volumes.clear()
