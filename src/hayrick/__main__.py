@@ -1,0 +1,3 @@
+from hayrick.cli import main
+
+main()

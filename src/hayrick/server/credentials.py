@@ -1,0 +1,48 @@
+"""The administrator's keys: from the environment, or generated once and kept in the data folder."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from dotenv import dotenv_values
+
+from hayrick.errors import Invalid
+from hayrick.host.disk import Disk
+from hayrick.wire import ACCESS_KEY_VARIABLE, SECRET_KEY_VARIABLE
+
+CREDENTIALS_FILE = "credentials.env"
+
+
+class KeyPair(NamedTuple):
+    access_key: str
+    secret_key: str
+
+
+def generate_key_pair() -> KeyPair:
+    return KeyPair(secrets.token_hex(10).upper(), secrets.token_hex(20))
+
+
+def administrator(disk: Disk, folder: Path) -> tuple[KeyPair, str]:
+    """The keys, and where a person can find them."""
+    if os.environ.get(ACCESS_KEY_VARIABLE) or os.environ.get(SECRET_KEY_VARIABLE):
+        return _key_pair(os.environ, "The environment"), f"{ACCESS_KEY_VARIABLE} and {SECRET_KEY_VARIABLE}"
+    path = folder / CREDENTIALS_FILE
+    if not path.exists():
+        access_key, secret_key = generate_key_pair()
+        lines = f"export {ACCESS_KEY_VARIABLE}={access_key}\nexport {SECRET_KEY_VARIABLE}={secret_key}\n"
+        disk.publish(path, [lines.encode()], private=True)
+    try:
+        return _key_pair(dotenv_values(path, encoding="utf-8-sig", interpolate=False), str(path)), str(path)
+    except UnicodeDecodeError:
+        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8, or remove it to get new keys.") from None
+
+
+def _key_pair(values: Mapping[str, str | None], source: str) -> KeyPair:
+    pair = KeyPair(*((values.get(name) or "").strip() for name in (ACCESS_KEY_VARIABLE, SECRET_KEY_VARIABLE)))
+    if not all(pair):
+        raise Invalid(f"{source} must set both {ACCESS_KEY_VARIABLE} and {SECRET_KEY_VARIABLE}.")
+    if ":" in pair.access_key or not "".join(pair).isprintable():
+        raise Invalid(f"{source} must have keys of printable text, and no colon in the access key.")
+    return pair

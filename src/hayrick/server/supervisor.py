@@ -1,0 +1,81 @@
+"""Keeps a set of worker processes running, and takes them along when it ends."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+
+from hayrick.errors import Error
+
+logger = logging.getLogger(__name__)
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+STOP_TIMEOUT_S = 10
+_LIFETIME_S_MIN = 1.0  # A worker that keeps failing at once is restarted no faster than this.
+_POLL_S = 0.1
+
+
+class Supervisor:
+    """Call it from a process that has no other threads: it forks."""
+
+    def __init__(self, jobs: Sequence[Callable[[], None]]) -> None:
+        self._jobs = jobs
+        self._lifeline, self._held_end = os.pipe()
+        self._stopping = False
+
+    def run(self, started: Callable[[], None]) -> None:
+        """Returns after SIGTERM or SIGINT, once the workers have finished."""
+        for number in STOP_SIGNALS:
+            signal.signal(number, self._stop)
+        workers = [self._start(job) for job in self._jobs]
+        try:
+            started()
+            while not self._stopping:
+                wait([process.sentinel for process, _ in workers if process.is_alive()], _POLL_S)
+                for at, (process, since) in enumerate(workers):
+                    if not (process.is_alive() or self._stopping) and time.monotonic() - since >= _LIFETIME_S_MIN:
+                        logger.warning("Worker %s ended with code %s; starting another.", process.pid, process.exitcode)
+                        workers[at] = self._start(self._jobs[at])
+        finally:
+            _end([process for process, _ in workers])
+
+    def _stop(self, *_: object) -> None:
+        self._stopping = True
+
+    def _start(self, job: Callable[[], None]) -> tuple[BaseProcess, float]:
+        process = multiprocessing.get_context("fork").Process(target=self._be_worker, args=(job,))
+        process.start()
+        return process, time.monotonic()
+
+    def _be_worker(self, job: Callable[[], None]) -> None:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        if self._stopping:  # The signal came before the lines above.
+            return
+        os.close(self._held_end)
+        threading.Thread(target=self._die_with_parent, daemon=True).start()
+        try:
+            job()
+        except Error as error:
+            logger.error("%s", error)
+            sys.exit(1)
+
+    def _die_with_parent(self) -> None:
+        os.read(self._lifeline, 1)  # Returns only when the parent, the last to hold the other end, is gone.
+        os._exit(1)
+
+
+def _end(processes: list[BaseProcess]) -> None:
+    deadline = time.monotonic() + STOP_TIMEOUT_S
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        process.join(max(0.0, deadline - time.monotonic()))
+        process.kill()
+        process.join()

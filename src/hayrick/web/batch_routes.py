@@ -1,0 +1,89 @@
+"""/v1/batch: many puts, gets or deletes in one request, as JSON or MessagePack, with a result for each."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+from crc32c import crc32c
+
+from hayrick import wire
+from hayrick.errors import Error, Invalid, NotFound
+from hayrick.limits import BATCH_ITEMS_MAX
+from hayrick.model import Bytes, NewObject, each_valid, make_attributes
+from hayrick.objects.blobs import blob_draft
+from hayrick.objects.box import Box
+from hayrick.objects.committer import Claim
+from hayrick.objects.heads import checked_head
+from hayrick.volume.needle import Draft
+from hayrick.web.incoming import bad_digest
+from hayrick.web.messages import Headers, Response, document
+
+T = TypeVar("T")
+
+
+def run_batch(box: Box, route: list[str], headers: Headers, body: Bytes) -> Response:
+    """`route` is the path below /v1/batch: an action on blobs, or a bucket and an action."""
+    is_msgpack = b"msgpack" in headers.get(b"content-type", b"").lower()
+    codec: Any = msgspec.msgpack if is_msgpack else msgspec.json
+
+    def read(shape: type[T]) -> T:
+        try:
+            message: T = codec.decode(body, type=shape)
+        except (ValueError, RecursionError) as error:
+            raise Invalid(f"Malformed batch: {error}. The limit is {BATCH_ITEMS_MAX} items.") from None
+        return message
+
+    match route:
+        case ["put"]:
+            receipts = each_valid(read(wire.PutBlobs).items, _blob_draft, box.blobs.put_many)
+            results = _results(receipts, lambda receipt: wire.Result(201, id=receipt.address.hex()))
+        case ["get"]:
+            results = _results(box.blobs.get_many(read(wire.Ids).ids), _found)
+        case ["delete"]:
+            results = _results(box.blobs.delete_many(read(wire.Ids).ids), _deleted)
+        case [bucket, "put"]:
+            entries = each_valid(read(wire.PutObjects).items, lambda item: _head(bucket, item), box.names.put_many)
+            results = _results(entries, lambda entry: wire.Result(200, entry=entry))
+        case [bucket, "get"]:
+            results = _results(box.names.get_many(bucket, read(wire.Names).names), _found)
+        case [bucket, "find"]:
+            entries = box.names.find_many(bucket, read(wire.Names).names)
+            results = _results(entries, lambda entry: wire.Result(200, entry=entry))
+        case [bucket, "delete"]:
+            results = _results(box.names.delete_many(bucket, read(wire.Names).names), _deleted)
+        case _:
+            raise NotFound("The batch routes are put, get and delete, and BUCKET/put, get, find and delete.", "NoRoute")
+    return document(200, (wire.MSGPACK if is_msgpack else wire.JSON).encode(), codec.encode(wire.Results(results)))
+
+
+def _verified(item: wire.BlobItem | wire.ObjectItem) -> bytes:
+    if item.crc32c is not None and item.crc32c != crc32c(item.data):
+        raise bad_digest()
+    return item.data
+
+
+def _blob_draft(item: wire.BlobItem) -> Draft:
+    return blob_draft(_verified(item), make_attributes(item.content_type))
+
+
+def _head(bucket: str, item: wire.ObjectItem) -> Claim:
+    return checked_head(
+        bucket, NewObject(item.name, _verified(item), item.content_type, item.metadata, item.modified_ns)
+    )
+
+
+def _found(data: Bytes) -> wire.Result:
+    return wire.Result(200, data=bytes(data))
+
+
+def _deleted(_: object) -> wire.Result:
+    return wire.Result(204)
+
+
+def _results(outcomes: Sequence[T | Error], success: Callable[[T], wire.Result]) -> list[wire.Result]:
+    return [
+        wire.Result(wire.status_of(each), error=each.code, message=str(each))
+        if isinstance(each, Error)
+        else success(each)
+        for each in outcomes
+    ]

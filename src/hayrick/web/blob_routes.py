@@ -1,0 +1,75 @@
+"""/v1/blobs: one blob at a time."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from hayrick.errors import Error
+from hayrick.limits import PIECE_BYTES_MAX
+from hayrick.model import SECOND_NS, Bytes, each_valid
+from hayrick.objects.blobs import Blobs, blob_draft
+from hayrick.objects.meta import blob_meta
+from hayrick.objects.reading import FRONT, needle_chunks
+from hayrick.volume.address import unpack_address
+from hayrick.volume.changes import Receipt
+from hayrick.volume.needle import Draft
+from hayrick.web.conditions import CONDITIONS, check_write
+from hayrick.web.content import describe, fill, first_read_bytes, select
+from hayrick.web.failures import native_failure
+from hayrick.web.incoming import attributes_of, verified
+from hayrick.web.messages import NO_CONTENT, Headers, Response, document
+
+_ETAG = b'"%x-%x"'  # A needle's time and key: new with each replacement, and kept by compaction.
+
+
+class BlobRoutes:
+    def __init__(self, blobs: Blobs, cache_control: str) -> None:
+        self._blobs = blobs
+
+        @lru_cache(maxsize=1024)
+        def description(meta: bytes) -> bytes:
+            stored = blob_meta(meta)
+            return describe(stored.content_type, {"cache-control": cache_control, **stored.headers})
+
+        self._description = description
+
+    def read(self, blob_id: str, headers: Headers, with_body: bool, wait: bool) -> Response:
+        needle = self._blobs.open(blob_id, first_read_bytes(headers, with_body), wait)
+        time_ns, size = needle.time_ns, needle.size
+        description = self._description(bytes(needle.meta))
+        response, start, stop = select(headers, description, _ETAG % (time_ns, needle.key), time_ns, size)
+        if with_body:
+            if stop - start == size <= PIECE_BYTES_MAX:
+                response.body = needle.data(wait)
+            else:
+                fill(response, needle_chunks(needle, start, stop, wait), stop - start, wait)
+        return response
+
+    def create(self, puts: Sequence[tuple[bytes, Headers, Bytes]]) -> list[Response]:
+        outcomes = each_valid(puts, lambda put: _draft(put[1], put[2]), self._blobs.put_many)
+        return [native_failure(each) if isinstance(each, Error) else _stored(201, each) for each in outcomes]
+
+    def replace(self, blob_id: str, headers: Headers, body: Bytes) -> Response:
+        return _stored(200, self._blobs.replace(blob_id, _draft(headers, body), self._version(blob_id, headers)))
+
+    def delete(self, blob_id: str, headers: Headers) -> Response:
+        self._blobs.delete(blob_id, self._version(blob_id, headers))
+        return NO_CONTENT
+
+    def _version(self, blob_id: str, headers: Headers) -> int | None:
+        """For a conditional write: the version that met the conditions, which must still be there when it commits."""
+        if CONDITIONS.isdisjoint(headers):
+            return None
+        needle = self._blobs.open(blob_id, FRONT)
+        check_write(headers, _ETAG % (needle.time_ns, needle.key), needle.time_ns // SECOND_NS)
+        return needle.time_ns
+
+
+def _draft(headers: Headers, body: Bytes) -> Draft:
+    return blob_draft(verified(headers, body), attributes_of(headers, with_metadata=False))
+
+
+def _stored(status: int, receipt: Receipt) -> Response:
+    blob_id = receipt.address.hex().encode()
+    etag = _ETAG % (receipt.time_ns, unpack_address(receipt.address)[1])
+    head = b"location: /v1/blobs/%b\r\netag: %b\r\n" % (blob_id, etag)
+    return document(status, b"application/json", b'{"id":"%b"}' % blob_id, head)

@@ -1,0 +1,70 @@
+"""Conditional and range requests, as RFC 9110 sections 13 and 14 have them."""
+
+import re
+from email.utils import mktime_tz, parsedate_tz
+
+from hayrick.errors import PreconditionFailed
+from hayrick.web.messages import Headers
+
+CONDITIONS = frozenset({b"if-match", b"if-none-match", b"if-modified-since", b"if-unmodified-since"})
+
+_ONE_RANGE = re.compile(rb"bytes\s*=\s*(\d{0,30})\s*-\s*(\d{0,30})", re.IGNORECASE)
+
+
+def is_unchanged(headers: Headers, etag: bytes, modified_s: int) -> bool:
+    """Whether a read should answer 304. Raises if it should answer 412."""
+    _check_expected_version(headers, etag, modified_s)
+    if (tags := headers.get(b"if-none-match")) is not None:
+        return _lists(tags.replace(b"W/", b""), etag)
+    since = _time_of(headers.get(b"if-modified-since"))
+    return since is not None and modified_s <= since
+
+
+def check_write(headers: Headers, etag: bytes | None, modified_s: int) -> None:
+    """`etag` is None when nothing is there yet."""
+    if etag is None:
+        if b"if-match" in headers:
+            raise _failed("If-Match")
+        return
+    _check_expected_version(headers, etag, modified_s)
+    if _lists(headers.get(b"if-none-match", b"").replace(b"W/", b""), etag):
+        raise _failed("If-None-Match")
+
+
+def wanted_range(headers: Headers, etag: bytes, modified_s: int, size: int) -> range | None:
+    """None asks for everything, as malformed and multiple ranges do. An empty range cannot be satisfied."""
+    match = _ONE_RANGE.fullmatch(headers.get(b"range", b""))
+    if not match or not any(match.groups()):
+        return None
+    if (version := headers.get(b"if-range", etag)) != etag and _time_of(version) != modified_s:
+        return None
+    first, last = match.groups()
+    if not first:
+        return range(max(0, size - int(last)), size)
+    if last and int(last) < int(first):
+        return None
+    return range(min(int(first), size), min(int(last) + 1, size) if last else size)
+
+
+def _check_expected_version(headers: Headers, etag: bytes, modified_s: int) -> None:
+    if (tags := headers.get(b"if-match")) is not None:
+        if not _lists(tags, etag):
+            raise _failed("If-Match")
+    elif (since := _time_of(headers.get(b"if-unmodified-since"))) is not None and modified_s > since:
+        raise _failed("If-Unmodified-Since")
+
+
+def _failed(condition: str) -> PreconditionFailed:
+    return PreconditionFailed(f"At least one of the pre-conditions did not hold: {condition}.")
+
+
+def _lists(tags: bytes, etag: bytes) -> bool:
+    """Tags may lack their quotes, as S3 allows."""
+    return any(tag.strip(b' \t"') in (b"*", etag[1:-1]) for tag in tags.split(b","))
+
+
+def _time_of(date: bytes | None) -> int | None:
+    try:
+        return mktime_tz(parsed) if date and (parsed := parsedate_tz(date.decode("latin-1"))) else None
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,65 @@
+"""The response that carries stored bytes, for blobs and objects alike."""
+
+from collections.abc import Iterator
+from email.utils import formatdate
+from functools import lru_cache
+
+from hayrick.errors import WouldBlock
+from hayrick.host.disk import CACHED_READ_BYTES_MAX
+from hayrick.model import SECOND_NS, Bytes
+from hayrick.objects.reading import FRONT, WINDOW
+from hayrick.web.conditions import CONDITIONS, is_unchanged, wanted_range
+from hayrick.web.failures import RangeNotSatisfiable
+from hayrick.web.messages import Headers, Response
+
+_NOT_PLAIN = CONDITIONS | {b"range"}
+# An uploaded page must not run as this origin, where the console and other users' files live.
+_CONFINEMENT = b"x-content-type-options: nosniff\r\ncontent-security-policy: sandbox; default-src 'none'\r\n"
+_DAY_S = 86_400
+_MINUTES = [b"%02d:%02d:" % divmod(minute, 60) for minute in range(24 * 60)]
+_SECONDS = [b"%02d GMT" % second for second in range(60)]
+
+
+def first_read_bytes(headers: Headers, with_body: bool) -> int:
+    """A needle is read whole unless the answer is likely to need little of it."""
+    return WINDOW if with_body and _NOT_PLAIN.isdisjoint(headers) else FRONT
+
+
+def describe(content_type: str, stored_headers: dict[str, str]) -> bytes:
+    """The header lines that do not depend on the request. `select` adds the others."""
+    lines = "".join(f"{name}: {value}\r\n" for name, value in {"content-type": content_type, **stored_headers}.items())
+    return lines.encode() + b"accept-ranges: bytes\r\n" + _CONFINEMENT
+
+
+def select(headers: Headers, description: bytes, etag: bytes, modified_ns: int, size: int) -> tuple[Response, int, int]:
+    """Applies the conditions and the range. Gives a response without its body, and which bytes that body is."""
+    modified_s = modified_ns // SECOND_NS
+    day, second = divmod(modified_s, _DAY_S)
+    date = _day_text(day) + _MINUTES[second // 60] + _SECONDS[second % 60]
+    head = b"%betag: %b\r\nlast-modified: %b\r\n" % (description, etag, date)
+    if not _NOT_PLAIN.isdisjoint(headers):
+        if is_unchanged(headers, etag, modified_s):
+            return Response(304, head), 0, 0
+        if (part := wanted_range(headers, etag, modified_s, size)) is not None:
+            if not part:
+                raise RangeNotSatisfiable(size)
+            lines = b"content-range: bytes %d-%d/%d\r\ncontent-length: %d\r\n"
+            return Response(206, head + lines % (part.start, part.stop - 1, size, len(part))), part.start, part.stop
+    return Response(200, b"%bcontent-length: %d\r\n" % (head, size)), 0, size
+
+
+def fill(response: Response, chunks: Iterator[Bytes], length: int, wait: bool) -> None:
+    """Reads the first chunk now, so that damage there is an error status. Later damage cuts the connection."""
+    if not wait:
+        if length > CACHED_READ_BYTES_MAX:
+            raise WouldBlock
+        response.body = b"".join(chunks)
+        return
+    response.body = next(chunks, b"")
+    if len(response.body) < length:
+        response.rest = chunks
+
+
+@lru_cache(maxsize=16_384)
+def _day_text(day: int) -> bytes:
+    return formatdate(day * _DAY_S, usegmt=True).removesuffix("00:00:00 GMT").encode()

@@ -1,0 +1,220 @@
+"""The fast lane: uvicorn's protocol, answering warm GETs and small uploads without an ASGI task.
+
+It holds a request's head back from uvicorn until it is complete. What it cannot answer, it then replays to uvicorn.
+The limits on a head's size and on slow clients live here too, since only the protocol sees them.
+"""
+
+import asyncio
+from typing import Any
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
+
+from hayrick.errors import Error, Invalid
+from hayrick.limits import REQUEST_HEAD_BYTES_MAX, KiB
+from hayrick.web.app import App
+from hayrick.web.failures import native_failure
+from hayrick.web.gatherer import Gatherer
+from hayrick.web.messages import Headers, Response
+from hayrick.web.patience import Patience, Waiting
+
+_BODY_BYTES_MAX = 512 * KiB
+_NEEDS_UVICORN = frozenset({b"transfer-encoding", b"expect", b"connection", b"upgrade"})
+_HEAD_TOO_LARGE = Invalid(
+    f"The limit for a request's line and headers is {REQUEST_HEAD_BYTES_MAX} bytes.", "HeadersTooLarge"
+)
+
+
+class _PutInProgress:
+    """Stands in for uvicorn's request cycle, so that it queues a pipelined request behind the lane's put."""
+
+    response_started = response_complete = disconnected = False
+    keep_alive = True
+    message_event = asyncio.Event()  # uvicorn sets it when the connection is lost; nobody waits for it.
+
+
+class FastLane(HttpToolsProtocol):
+    def __init__(self, *args: Any, app: App, client_timeout_s: float, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._web = app
+        self._patience = Patience(client_timeout_s, self.timeout_keep_alive)
+        self._url = b""
+        self._fields: Headers = {}
+        self._head_bytes = 0
+        self._unparsed_bytes = 0
+        self._in_head = True  # Also before the first request, which gets the same time.
+        self._in_uvicorn = False  # Whether the body that is arriving is uvicorn's.
+        self._gatherer: Gatherer | None = None
+        self._body: list[bytes] = []
+        self._put = _PutInProgress()
+        self._running: RequestResponseCycle | None = None
+        self._server_headers: object = None
+        self._server_lines = b""
+        self._requests = self._bytes_received = self._drains = 0
+
+    def data_received(self, data: bytes) -> None:
+        if self.timeout_keep_alive_task is not None:
+            self._unset_keepalive_if_required()
+        self._bytes_received += len(data)
+        self._unparsed_bytes += len(data)
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            self._decline_upgrade(data[upgrade.args[0] :])
+        except httptools.HttpParserError as error:
+            refusal = error.__context__
+            if isinstance(error, httptools.HttpParserCallbackError) and not isinstance(refusal, Error):
+                self.logger.error("A request failed.", exc_info=refusal)
+            self._refuse(refusal if isinstance(refusal, Error) else Invalid("The request is not valid HTTP."))
+        else:
+            if self._unparsed_bytes > REQUEST_HEAD_BYTES_MAX:  # The parser holds a header back until it ends.
+                self._refuse(_HEAD_TOO_LARGE)
+
+    def on_message_begin(self) -> None:
+        self._url = b""
+        self._fields = {}
+        self._head_bytes = 0
+        self._in_head = True
+
+    def on_url(self, url: bytes) -> None:
+        self._url += url
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._head_bytes += len(name) + len(value) + 4
+        if self._in_head:  # Otherwise it is a trailer.
+            name, value, fields = name.lower(), value.rstrip(b" \t"), self._fields
+            fields[name] = fields[name] + b"," + value if name in fields else value
+
+    def on_headers_complete(self) -> None:
+        self._in_head = False
+        self._unparsed_bytes = 0
+        self._requests += 1
+        url, fields, parser = self._url, self._fields, self.parser
+        if self._head_bytes + len(url) > REQUEST_HEAD_BYTES_MAX:
+            raise _HEAD_TOO_LARGE.with_traceback(None)
+        is_idle = (self.cycle is None or self.cycle.response_complete) and not self.flow.write_paused
+        if (
+            is_idle
+            and parser.should_keep_alive()
+            and (_NEEDS_UVICORN.isdisjoint(fields) or self._is_plain_keep_alive())
+        ):
+            method = parser.get_method()
+            if b"content-length" not in fields:
+                if method == b"GET" and (response := self._web.read_now(url, fields)):
+                    self._write(response)
+                    return
+            elif int(fields[b"content-length"]) <= _BODY_BYTES_MAX:
+                self._gatherer = self._web.gatherer_for(method, url, fields)
+                if self._gatherer:
+                    return
+        if not (parser.should_upgrade() and b"upgrade" in fields):
+            self._hand_to_uvicorn()
+
+    def on_body(self, body: bytes) -> None:
+        self._unparsed_bytes = 0
+        if self._gatherer:
+            self._body.append(body)
+        elif self._in_uvicorn:
+            super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if gatherer := self._gatherer:
+            body, self._body, self._gatherer = b"".join(self._body), [], None
+            self._put.response_complete = False
+            self.cycle = self._put  # type: ignore[assignment]
+            gatherer.submit((self._url, self._fields, body), self._answer_put)
+        elif self._in_uvicorn:
+            self._in_uvicorn = False
+            super().on_message_complete()
+
+    def resume_writing(self) -> None:
+        self._drains += 1
+        super().resume_writing()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._running and not self._running.response_complete:  # uvicorn tells only the last pipelined request.
+            self._running.disconnected = True
+            self._running.message_event.set()
+        super().connection_lost(exc)
+
+    def drop_if_slow(self, now_s: float) -> None:
+        """Called every so often for all connections, which spares each request a timer."""
+        is_answering = self.cycle is not None and not self.cycle.response_complete
+        if unsent := self.transport.get_write_buffer_size():
+            waiting, progress = Waiting.TO_SEND, hash((self._drains, unsent))
+        elif self._gatherer or (self._in_uvicorn and is_answering and not self.flow.read_paused):
+            waiting, progress = Waiting.FOR_BODY, self._bytes_received
+        elif is_answering:
+            waiting, progress = Waiting.FOR_US, 0
+        else:
+            waiting = Waiting.FOR_HEAD if self._in_head or self._in_uvicorn else Waiting.FOR_REQUEST
+            progress = self._requests
+        if self._patience.has_run_out(waiting, progress, now_s):
+            if waiting is Waiting.TO_SEND:
+                self.transport.abort()
+            elif waiting is Waiting.FOR_REQUEST or not self._bytes_received:
+                self.transport.close()
+            else:
+                self._refuse(Invalid("The request came too slowly.", "RequestTimeout"))
+
+    def _is_plain_keep_alive(self) -> bool:
+        return _NEEDS_UVICORN & self._fields.keys() == {b"connection"} and self.parser.get_http_version() == "1.1"
+
+    def _hand_to_uvicorn(self) -> None:
+        super().on_message_begin()
+        self.scope["state"]["abort"] = self.transport.abort
+        self.url = self._url
+        for name, value in self._fields.items():
+            super().on_header(name, value)
+        try:
+            super().on_headers_complete()
+        except (ValueError, AttributeError, httptools.HttpParserInvalidURLError):
+            raise Invalid("The URL is not valid. Percent-encode all that is not ASCII.", "InvalidURI") from None
+        self._in_uvicorn = True
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._running = cycle
+        super()._start_asgi_task(cycle, app)
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """The parser stops at an Upgrade header and skips the body. Parse the request again without that header."""
+        if self._fields.pop(b"upgrade", None) is None:
+            self._refuse(Invalid("This is no proxy."))
+            return
+        line = b"%b %b HTTP/%b\r\n" % (self.parser.get_method(), self._url, self.parser.get_http_version().encode())
+        self.parser = httptools.HttpRequestParser(self)
+        self.data_received(line + b"".join(b"%b: %b\r\n" % field for field in self._fields.items()) + b"\r\n" + rest)
+
+    def _answer_put(self, response: Response) -> None:
+        self._put.response_complete = True
+        if self.transport.is_closing():
+            return
+        if not self._put.keep_alive:
+            self._write_last(response)
+            return
+        self._write(response)
+        if self.pipeline:
+            self.on_response_complete()
+
+    def _write(self, response: Response) -> None:
+        if (headers := self.server_state.default_headers) is not self._server_headers:  # The date, once a second.
+            self._server_headers, self._server_lines = headers, b"".join(b"%b: %b\r\n" % each for each in headers)
+        head = b"%b%b%b\r\n" % (STATUS_LINE[response.status], self._server_lines, response.head)
+        self.transport.writelines((head, response.body))
+
+    def _write_last(self, response: Response) -> None:
+        self._write(Response(response.status, response.head + b"connection: close\r\n", response.body))
+        self.transport.close()
+
+    def _refuse(self, error: Error) -> None:
+        """Ends the connection, with an answer unless that would land inside or ahead of another one."""
+        cycle = self.cycle
+        if self._in_uvicorn:
+            may_answer = cycle is self._running and not cycle.response_started
+        else:
+            may_answer = cycle is None or cycle.response_complete
+        if may_answer and not self.transport.is_closing():
+            self._write_last(native_failure(error))
+        self.transport.close()
+        if self._running and not self._running.response_complete:
+            self._running.disconnected = True

@@ -1,0 +1,105 @@
+"""Requests and responses, in the one form that the fast lane and the ASGI app share."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, MutableMapping
+from typing import Any
+from urllib.parse import parse_qsl, unquote_to_bytes
+
+import msgspec
+from msgspec import Struct
+
+from hayrick.errors import Invalid, TooLarge
+from hayrick.limits import PAGE_ENTRIES_MAX
+from hayrick.model import Bytes
+from hayrick.units import format_size
+
+Headers = dict[bytes, bytes]  # Names are in lower case, and repeats are joined by commas.
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+
+
+class Response(Struct, gc=False):
+    status: int
+    head: bytes  # Header lines, each ending in CRLF. Their values were checked when they were stored.
+    body: Bytes = b""
+    rest: Iterator[Bytes] | None = None  # More of the body. Taking a chunk may wait for the disk.
+
+
+NO_CONTENT = Response(204, b"")
+
+
+def document(status: int, content_type: bytes, body: bytes, head: bytes = b"") -> Response:
+    """An answer that Hayrick wrote itself, as opposed to stored bytes."""
+    lines = b"content-type: %b\r\ncontent-length: %d\r\ncache-control: no-store\r\nx-content-type-options: nosniff\r\n"
+    return Response(status, lines % (content_type, len(body)) + head, body)
+
+
+def json_response(status: int, value: object, head: bytes = b"") -> Response:
+    return document(status, b"application/json", msgspec.json.encode(value), head)
+
+
+def text_of(raw: bytes, what: str) -> str:
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        raise Invalid(f"The {what} is not UTF-8.") from None
+
+
+def path_text(raw: bytes) -> str:
+    """Decoded once and never normalised: `+`, `//` and `..` mean themselves."""
+    return text_of(unquote_to_bytes(raw), "path")
+
+
+def whole_number(text: str, what: str) -> int:
+    if not (text.isascii() and text.removeprefix("-").isdigit() and len(text) <= 20):
+        raise Invalid(f"The {what} must be a whole number, not {text!r}.")
+    return int(text)
+
+
+def page_limit(query: dict[str, str], parameter: str) -> int:
+    limit = whole_number(query.get(parameter, str(PAGE_ENTRIES_MAX)), parameter)
+    if limit < 0:
+        raise Invalid(f"The {parameter} cannot be negative.")
+    return min(limit, PAGE_ENTRIES_MAX)
+
+
+class Request:
+    """A request that came through ASGI."""
+
+    def __init__(self, scope: Message, receive: Receive) -> None:
+        self.method: str = scope["method"]
+        self.path: bytes = scope["raw_path"]
+        self.headers: Headers = dict(scope["headers"])
+        self._query: bytes = scope["query_string"]
+        self._receive = receive
+        self.asked_for_body = False
+
+    def query(self) -> dict[str, str]:
+        try:
+            return dict(parse_qsl(self._query.decode(), keep_blank_values=True, errors="strict"))
+        except UnicodeDecodeError:
+            raise Invalid("The query is not UTF-8.") from None
+
+    async def chunks(self) -> AsyncIterator[bytes]:
+        """Raises unless the whole body arrives."""
+        self.asked_for_body = True
+        while (message := await self._receive())["type"] == "http.request":
+            yield message["body"]
+            if not message["more_body"]:
+                return
+        raise Invalid("The connection closed before the body ended.", "IncompleteBody")
+
+    async def body(self, bytes_max: int, what: str, hint: str) -> bytearray:
+        refusal = TooLarge(f"The limit for {what} is {format_size(bytes_max)}. {hint}")
+        if int(self.headers.get(b"content-length", 0)) > bytes_max:
+            raise refusal
+        body = bytearray()
+        async for chunk in self.chunks():
+            body += chunk
+            if len(body) > bytes_max:
+                raise refusal
+        return body
+
+    async def disconnected(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass

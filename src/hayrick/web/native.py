@@ -1,0 +1,78 @@
+"""Routes all that lies under /v1."""
+
+from functools import partial
+
+from hayrick import wire
+from hayrick.errors import Denied, NotFound
+from hayrick.limits import BATCH_BYTES_MAX, BLOB_BYTES_MAX
+from hayrick.objects.box import Box
+from hayrick.objects.listing import list_page
+from hayrick.web.auth import Authority
+from hayrick.web.batch_routes import run_batch
+from hayrick.web.blob_routes import BlobRoutes
+from hayrick.web.failures import MethodNotAllowed
+from hayrick.web.messages import Request, Response, json_response, page_limit, path_text
+from hayrick.web.threads import Threads
+
+PREFIX = b"/v1/"
+
+
+class Native:
+    def __init__(self, box: Box, blobs: BlobRoutes, authority: Authority, threads: Threads, url: str) -> None:
+        self._box = box
+        self._blobs = blobs
+        self._authority = authority
+        self._threads = threads
+        self._url = url
+
+    async def handle(self, request: Request) -> Response:
+        box, threads, headers = self._box, self._threads, request.headers
+        route = request.path.removeprefix(PREFIX).removesuffix(b"/").decode().split("/")
+        reads = request.method in ("GET", "HEAD")
+        match route:
+            case ["blobs", first, *more] if reads:
+                read = partial(self._blobs.read, "/".join([first, *more]), headers, request.method == "GET")
+                return await threads.read_warm_or_cold(read)
+            case ["health"] if reads:
+                await threads.read(box.catalog.last_edit_number)
+                return json_response(200, {"status": "ok"})
+        if not self._authority.allows(headers):
+            raise Denied("This needs the access key and the secret key, by Basic authentication.", "Unauthorized")
+        match route, "GET" if reads else request.method:
+            case ["blobs"], "POST":
+                return (await threads.write(self._blobs.create, [(b"", headers, await _blob_body(request))]))[0]
+            case ["blobs"], "GET":
+                query = request.query()
+                ids = await threads.read(box.blobs.ids, query.get("after"), page_limit(query, "limit"))
+                return json_response(200, wire.Ids(ids))
+            case ["blobs", blob_id], "PUT":
+                return await threads.write(self._blobs.replace, blob_id, headers, await _blob_body(request))
+            case ["blobs", blob_id], "DELETE":
+                return await threads.write(self._blobs.delete, blob_id, headers)
+            case ["batch", *action], "POST":
+                body = await request.body(BATCH_BYTES_MAX, "a batch", "Split it.")
+                run = threads.read if action[-1:] in (["get"], ["find"]) else threads.write
+                return await run(run_batch, box, action, headers, body)
+            case ["buckets"], "GET":
+                return json_response(200, wire.Buckets(list(await threads.read(box.catalog.buckets))))
+            case ["buckets", bucket], "GET":
+                query = request.query()
+                where = query.get("prefix", ""), query.get("delimiter", ""), query.get("after", "")
+                limit = page_limit(query, "limit")
+                page = await threads.read(list_page, box.catalog, path_text(bucket.encode()), *where, limit)
+                return json_response(200, page)
+            case ["status"], "GET":
+                return json_response(200, await threads.read(box.status, self._url))
+            case ["blobs"], _:
+                raise MethodNotAllowed("GET", "HEAD", "POST")
+            case ["blobs", _], _:
+                raise MethodNotAllowed("GET", "HEAD", "PUT", "DELETE")
+            case ["batch", *_], _:
+                raise MethodNotAllowed("POST")
+            case ["buckets"] | ["buckets", _] | ["status"] | ["health"], _:
+                raise MethodNotAllowed("GET", "HEAD")
+        raise NotFound("There is no such route.", "NoRoute")
+
+
+async def _blob_body(request: Request) -> bytearray:
+    return await request.body(BLOB_BYTES_MAX, "a blob", "Store larger files by name.")

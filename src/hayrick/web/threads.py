@@ -1,0 +1,39 @@
+"""Where the event loop sends work that waits."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+from hayrick.errors import WouldBlock
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_THREADS_PER_POOL = 32
+
+
+class Threads:
+    """Two pools, so that writers waiting for a sync never hold up a cold read."""
+
+    def __init__(self) -> None:
+        self._readers = ThreadPoolExecutor(_THREADS_PER_POOL, "hayrick-read")
+        self._writers = ThreadPoolExecutor(_THREADS_PER_POOL, "hayrick-write")
+
+    async def read(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._readers, partial(work, *args, **kwargs))
+
+    async def write(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._writers, partial(work, *args, **kwargs))
+
+    async def read_warm_or_cold(self, read: Callable[[bool], T]) -> T:
+        """`read` takes whether it may wait."""
+        try:
+            return read(False)
+        except WouldBlock:
+            return await self.read(read, True)
+
+    def close(self) -> None:
+        self._readers.shutdown(cancel_futures=True)
+        self._writers.shutdown(cancel_futures=True)

@@ -1,0 +1,125 @@
+"""The messages of the native HTTP API, shared by the server and the client. docs/http.md describes them."""
+
+from base64 import b64encode
+from typing import Annotated
+
+from crc32c import crc32c
+from msgspec import Meta, Struct
+
+from hayrick import errors
+from hayrick.limits import BATCH_ITEMS_MAX
+from hayrick.model import Bytes, Entry
+
+ACCESS_KEY_VARIABLE = "HAYRICK_ACCESS_KEY"
+SECRET_KEY_VARIABLE = "HAYRICK_SECRET_KEY"
+
+MSGPACK = "application/msgpack"
+JSON = "application/json"
+
+CRC32C_HEADER = "x-amz-checksum-crc32c"
+TRAILER_HEADER = "x-hayrick-trailer"  # "crc32c": the body's last 4 bytes are its big-endian CRC32C, not data.
+MODIFIED_HEADER = "x-hayrick-modified-ns"
+ERROR_HEADER = "x-hayrick-error"  # The error's code, since an answer to HEAD has no body.
+METADATA_PREFIX = "x-amz-meta-"
+
+_STATUS_BY_KIND: dict[type[errors.Error], int] = {
+    errors.Invalid: 400,
+    errors.Denied: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.LeaseHeld: 409,
+    errors.LeaseLost: 409,
+    errors.PreconditionFailed: 412,
+    errors.TooLarge: 413,
+    errors.Error: 500,
+    errors.Corrupt: 500,
+    errors.Unsupported: 501,
+    errors.Unavailable: 503,
+    errors.NoSpace: 507,
+}
+_STATUS_BY_CODE = {
+    "Unauthorized": 401,
+    "MethodNotAllowed": 405,
+    "RequestTimeout": 408,
+    "InvalidRange": 416,
+    "HeadersTooLarge": 431,
+}
+_KIND_BY_CODE = {kind.code: kind for kind in _STATUS_BY_KIND} | {"Unauthorized": errors.Denied}
+_KIND_BY_STATUS = {status: kind for kind, status in reversed(_STATUS_BY_KIND.items())} | {401: errors.Denied}
+
+
+def status_of(error: errors.Error) -> int:
+    by_kind = (_STATUS_BY_KIND[kind] for kind in type(error).__mro__ if kind in _STATUS_BY_KIND)
+    return _STATUS_BY_CODE.get(error.code) or next(by_kind)
+
+
+def error_from(status: int, code: str | None, message: str) -> errors.Error:
+    """The inverse of `status_of`, which also covers what a proxy in between may answer."""
+    otherwise = errors.Invalid if 400 <= status < 500 else errors.Unavailable
+    return (_KIND_BY_CODE.get(code or "") or _KIND_BY_STATUS.get(status, otherwise))(message, code)
+
+
+def crc32c_header(data: Bytes) -> str:
+    return b64encode(crc32c(data).to_bytes(4)).decode()
+
+
+class BlobItem(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    data: bytes
+    content_type: str | None = None
+    crc32c: int | None = None
+
+
+class ObjectItem(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    name: str
+    data: bytes
+    content_type: str | None = None
+    metadata: dict[str, str] | None = None
+    modified_ns: int | None = None
+    crc32c: int | None = None
+
+
+_AT_MOST = Meta(max_length=BATCH_ITEMS_MAX)
+
+
+class PutBlobs(Struct):
+    items: Annotated[list[BlobItem], _AT_MOST]
+
+
+class PutObjects(Struct):
+    items: Annotated[list[ObjectItem], _AT_MOST]
+
+
+class Ids(Struct):
+    ids: Annotated[list[str], _AT_MOST]
+
+
+class Names(Struct):
+    names: Annotated[list[str], _AT_MOST]
+
+
+class Result(Struct, omit_defaults=True, gc=False):
+    """One item's outcome: the status that it would have had alone, and its value or its error."""
+
+    status: int
+    id: str | None = None
+    data: bytes | None = None
+    entry: Entry | None = None
+    error: str | None = None
+    message: str | None = None
+
+
+class Results(Struct):
+    results: list[Result]
+
+
+class Failure(Struct):
+    error: str
+    message: str
+
+
+class Created(Struct):
+    id: str
+
+
+class Buckets(Struct):
+    buckets: list[str]

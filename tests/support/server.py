@@ -1,0 +1,70 @@
+"""Runs the real `hayrick serve` on a free loopback port."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+ACCESS_KEY, SECRET_KEY = "tester", "a-secret-for-tests"
+HAYRICK = [sys.executable, "-m", "hayrick"]
+
+
+def clean_environment(**extra):
+    """This process's environment, without any Hayrick setting that the developer has."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("HAYRICK_")} | extra
+
+
+def wait_until(condition, what, timeout_s=30):
+    """For what another process does in its own time. Jobs in this process are stepped instead."""
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting until {what}"
+        time.sleep(0.02)
+    return result
+
+
+class Server:
+    def __init__(self, folder, *flags, workers=1, port=0, with_keys=True):
+        self.folder = Path(folder)
+        self.log_path = self.folder.with_name(f"{self.folder.name}-{time.monotonic_ns()}.log")
+        keys = {"HAYRICK_ACCESS_KEY": ACCESS_KEY, "HAYRICK_SECRET_KEY": SECRET_KEY} if with_keys else {}
+        command = [*HAYRICK, "serve", folder, "--listen", f"127.0.0.1:{port}", "--workers", str(workers), *flags]
+        with self.log_path.open("wb") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=clean_environment(**keys))
+        try:
+            found = wait_until(self._address, "the server prints its address")
+        except BaseException:
+            self.kill()
+            raise
+        self.url, self.port = found[0], int(found[1])
+
+    def _address(self):
+        assert self.process.poll() is None, self.log()
+        return re.search(r"http://127\.0\.0\.1:(\d+)(?=\s)", self.log())
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def worker_pids(self):
+        return [child.pid for child in psutil.Process(self.process.pid).children()]
+
+    def stop(self):
+        """Returns the exit code."""
+        self.process.send_signal(signal.SIGTERM)
+        return self.process.wait(30)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait(30)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        assert "Traceback" not in self.log(), self.log()
