@@ -125,8 +125,11 @@ class Disk:
         if not path.parent.is_dir():
             self.make_folder(path.parent)
         if not path.is_dir():
-            path.mkdir(0o700, exist_ok=True)
+            self.make_one_folder(path)
             self.sync_folder(path.parent)
+
+    def make_one_folder(self, path: Path) -> None:
+        path.mkdir(0o700, exist_ok=True)
 
     def sync_folder(self, path: Path) -> None:
         fd = os.open(path, os.O_RDONLY)

@@ -1,0 +1,30 @@
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from hayrick.objects import uploads
+from hayrick.objects.box import Box
+from tests.storage.ledger import BUCKET, PIECE_BYTES
+from tests.support.machine import Machine
+
+
+@pytest.fixture
+def machine(tmp_path: Path) -> Iterator[Machine]:
+    with Machine(tmp_path) as machine:
+        yield machine
+
+
+@pytest.fixture
+def box(machine: Machine) -> Box:
+    """With one bucket."""
+    box = machine.open()
+    box.names.create_bucket(BUCKET)
+    return box
+
+
+@pytest.fixture
+def small_pieces(monkeypatch: pytest.MonkeyPatch) -> None:
+    """So that a few kilobytes make an object of many pieces and nested manifests."""
+    monkeypatch.setattr(uploads, "PIECE_BYTES_MAX", PIECE_BYTES)
+    monkeypatch.setattr(uploads, "MANIFEST_ENTRIES_MAX", 3)

@@ -1,0 +1,88 @@
+"""A machine to run boxes on: a fake disk, a fake clock and randomness, all from one seed."""
+
+import copy
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from random import Random
+
+from hayrick.host import Host
+from hayrick.limits import VOLUME_BYTES_DEFAULT
+from hayrick.model import SECOND_NS
+from hayrick.objects.box import Box
+from hayrick.objects.settings import Settings
+from tests.support.fake_disk import Drive
+
+
+class FakeClock:
+    """Moves by a microsecond each time it is read, and otherwise only when told to."""
+
+    def __init__(self) -> None:
+        self._now_ns = 1_700_000_000 * SECOND_NS
+
+    def now_ns(self) -> int:
+        self._now_ns += 1000
+        return self._now_ns
+
+    def advance(self, seconds: float) -> None:
+        self._now_ns += int(seconds * SECOND_NS)
+
+
+class Machine:
+    """Each box that it opens is a process of its own. Use it in a `with`, which also names the seed of a failure."""
+
+    def __init__(self, scratch: Path, seed: int = 0, volume_bytes: int = VOLUME_BYTES_DEFAULT) -> None:
+        self.seed = seed
+        self.random = Random(seed)
+        self.clock = FakeClock()
+        self.settings = Settings(volume_bytes=volume_bytes)
+        self._scratch = scratch.resolve()
+        self.drive = Drive(Path(tempfile.mkdtemp(dir=self._scratch)), self.random)
+
+    def __enter__(self) -> "Machine":
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if error:
+            error.add_note(f"The machine's seed was {self.seed}; its last operations: {self.drive.operations[-3:]}")
+        self.drive.discard()
+
+    @property
+    def root(self) -> Path:
+        """The data folder. It moves with each reboot."""
+        return self.drive.folder / "data"
+
+    def host(self) -> Host:
+        return Host(self.drive.attach(), self.clock.now_ns, self.random.randbytes)
+
+    def open(self) -> Box:
+        host = self.host()
+        try:
+            return Box(self.root, self.settings, host)
+        except BaseException:
+            host.disk.kill()
+            raise
+
+    def kill(self, box: Box) -> None:
+        box.host.disk.kill()
+
+    def reboot(self) -> None:
+        """Cuts the power, unless a fault has already, and starts again."""
+        old, self.drive = self.drive, self._rebooted_drive()
+        old.discard()
+
+    @contextmanager
+    def rebooted_copy(self) -> Iterator["Machine"]:
+        """Like `reboot`, but leaves this machine off, so that one cut can be followed up in many ways."""
+        twin = copy.copy(self)
+        twin.drive = self._rebooted_drive()
+        with twin:
+            yield twin
+
+    def do_chores(self, box: Box, after_s: float = 60) -> None:
+        self.clock.advance(after_s)
+        box.upkeep.run_once()
+
+    def _rebooted_drive(self) -> Drive:
+        return self.drive.reboot(self._scratch / f"{self.drive.folder.name[:11]}-{self.random.getrandbits(64):x}")
