@@ -1,13 +1,13 @@
 """The forms in which a caller can give bytes."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol, runtime_checkable
+from collections.abc import AsyncIterable, Iterable, Iterator
+from typing import Protocol, cast, runtime_checkable
 
 from hayrick.errors import Invalid
 from hayrick.limits import MiB
 from hayrick.model import Bytes
 
-_READ_BYTES = 1 * MiB
+READ_BYTES = 1 * MiB
 
 
 @runtime_checkable
@@ -15,7 +15,12 @@ class Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
+class AsyncReadable(Protocol):
+    async def read(self, size: int, /) -> bytes: ...
+
+
 Source = Bytes | Readable | Iterable[Bytes]
+AsyncSource = Source | AsyncReadable | AsyncIterable[Bytes]
 
 
 def as_bytes(data: object) -> Bytes:
@@ -40,11 +45,15 @@ def as_source(source: Source) -> Source:
         return source
 
 
+def as_async_source(source: AsyncSource) -> AsyncSource:
+    return source if isinstance(source, AsyncIterable) else as_source(cast(Source, source))
+
+
 def chunks_of(source: Source) -> Iterator[Bytes]:
     if isinstance(source, Bytes):
         yield source
     elif isinstance(source, Readable):
-        while chunk := as_bytes(source.read(_READ_BYTES)):
+        while chunk := as_bytes(source.read(READ_BYTES)):
             yield chunk
     else:
         yield from map(as_bytes, source)

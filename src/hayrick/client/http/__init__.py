@@ -1,0 +1,1 @@
+"""The client's side of HTTP. Only the two transports, `blocking` and `nonblocking`, do any I/O."""

@@ -1,0 +1,96 @@
+"""Turns a server's answers into values and errors. Whatever is not Hayrick's own answer is `Unavailable`."""
+
+import re
+from collections.abc import Callable
+from html import unescape
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from hayrick import wire
+from hayrick.errors import Error, Unavailable
+from hayrick.model import DEFAULT_CONTENT_TYPE, Entry, ObjectInfo
+
+T = TypeVar("T")
+
+_XML_MESSAGE = re.compile(rb"<Message>(.*)</Message>", re.DOTALL)
+_ERROR, _MODIFIED, _METADATA = wire.ERROR_HEADER.encode(), wire.MODIFIED_HEADER.encode(), wire.METADATA_PREFIX.encode()
+_decode_results = msgspec.msgpack.Decoder(wire.Results).decode
+
+
+class Answer(Struct, gc=False):
+    status: int
+    headers: dict[bytes, bytes]
+    body: bytes
+
+
+def strange(what: object) -> Unavailable:
+    return Unavailable(f"The answer is not what a Hayrick server gives: {what}.")
+
+
+def failure(answer: Answer, asked: str) -> Error:
+    """`asked` is the request's method and URL."""
+    code = _text(answer.headers.get(_ERROR, b""))
+    message = _message(answer.body) or f"{asked} was answered with {answer.status} {code}".rstrip() + "."
+    # Some other server's 404 must not pass for proof that the data is gone, nor its 500 for a fault in Hayrick.
+    if answer.status == 408 or (not code and answer.status not in (401, 403, 413)):
+        return Unavailable(message)
+    return wire.error_from(answer.status, code or None, message)
+
+
+def document(answer: Answer, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(answer.body, type=shape)
+    except (ValueError, RecursionError) as error:
+        raise strange(error) from None
+
+
+def outcomes(answer: Answer, counts: range, value_of: Callable[[wire.Result], T | None]) -> list[T | Error]:
+    """The items of a batch, of which there must be one of `counts`."""
+    try:
+        results = _decode_results(answer.body).results
+    except (ValueError, RecursionError) as error:
+        raise strange(error) from None
+    if len(results) not in counts:
+        raise strange(f"{len(results)} results for {counts[-1]} items")
+
+    def outcome(result: wire.Result) -> T | Error:
+        if result.status >= 300:
+            return wire.error_from(result.status, result.error, result.message or "")
+        value = value_of(result)
+        return strange("a result without its value") if value is None else value
+
+    return [outcome(result) for result in results]
+
+
+def entry(answer: Answer, name: str, size: int) -> Entry:
+    return Entry(name, size, _text(answer.headers.get(b"etag", b"")).strip('"'), number(answer.headers, _MODIFIED))
+
+
+def object_info(answer: Answer, name: str) -> ObjectInfo:
+    headers = answer.headers
+    found = entry(answer, name, number(headers, b"content-length"))
+    content_type = _text(headers.get(b"content-type", b"")) or DEFAULT_CONTENT_TYPE
+    metadata = {
+        _text(key.removeprefix(_METADATA)): _text(value) for key, value in headers.items() if key.startswith(_METADATA)
+    }
+    return ObjectInfo(name, found.size, found.etag, found.modified_ns, content_type, metadata)
+
+
+def number(headers: dict[bytes, bytes], name: bytes) -> int:
+    try:
+        return int(headers[name])
+    except (KeyError, ValueError):
+        raise strange(f"no number in {name.decode()}") from None
+
+
+def _message(body: bytes) -> str:
+    try:
+        return msgspec.json.decode(body, type=wire.Failure).message
+    except (ValueError, RecursionError):
+        return unescape(_text(found[1])) if (found := _XML_MESSAGE.search(body)) else ""
+
+
+def _text(raw: bytes) -> str:
+    return raw.decode(errors="replace")

@@ -1,0 +1,233 @@
+"""Each operation of a backend as a request and the reading of its answer. Both forms of the API run these."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+from crc32c import crc32c
+
+from hayrick import wire
+from hayrick.client.http import answers
+from hayrick.client.http.caller import Attempts, Caller
+from hayrick.client.http.download import Download
+from hayrick.client.http.targets import blob_target, object_target, page_target, sendable_id
+from hayrick.client.http.transport import Request
+from hayrick.client.http.upload import Upload
+from hayrick.client.source import AsyncSource
+from hayrick.errors import Error, NotFound
+from hayrick.model import (
+    DEFAULT_CONTENT_TYPE,
+    Attributes,
+    Bytes,
+    Entry,
+    NewObject,
+    ObjectInfo,
+    Page,
+    check_blob_size,
+    check_time,
+    encode_name,
+    make_attributes,
+)
+
+Item = TypeVar("Item")
+Sent = TypeVar("Sent")
+T = TypeVar("T")
+
+_BATCH_HEADERS = {"content-type": wire.MSGPACK}
+
+
+class Api:
+    """The methods of `Backend`, as coroutines."""
+
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._call = caller.call
+
+    async def put(self, data: Bytes, attributes: Attributes) -> str:
+        request = Request("POST", "/v1/blobs", _blob_headers(data, attributes), data, repeatable=False)
+        return answers.document(await self._call(request), wire.Created).id
+
+    async def get(self, blob_id: str) -> bytes:
+        download = Download(self._caller, self._blob_target(blob_id))
+        await download.begin()
+        return await download.read_all()
+
+    async def replace(self, blob_id: str, data: Bytes, attributes: Attributes) -> None:
+        headers = _blob_headers(data, attributes)
+        await self._call(Request("PUT", self._blob_target(blob_id), headers, data))
+
+    async def delete(self, blob_id: str) -> None:
+        await self._delete(self._blob_target(blob_id))
+
+    async def put_many(self, bodies: Sequence[Bytes], attributes: Attributes) -> list[str | Error]:
+        content_type = _content_type(attributes)
+        items = [wire.BlobItem(_field(body), content_type, crc32c(body)) for body in bodies]
+        answer = await self._call(_batch("put", wire.PutBlobs(items), repeatable=False))
+        return answers.outcomes(answer, _all(items), lambda result: result.id)
+
+    async def get_many(self, blob_ids: Sequence[str]) -> list[bytes | Error]:
+        answer = await self._call(_batch("get", _ids(blob_ids)))
+        return answers.outcomes(answer, _some(blob_ids), lambda result: result.data)
+
+    async def delete_many(self, blob_ids: Sequence[str]) -> list[Error | None]:
+        attempts = Attempts()
+        answer = await self._call(_batch("delete", _ids(blob_ids)), attempts)
+        ends = _errors(answers.outcomes(answer, _all(blob_ids), lambda _: True))
+        return [None if _is_our_own_delete(end, attempts) else end for end in ends]
+
+    async def ids(self, after: str | None, limit: int) -> list[str]:
+        target = f"/v1/blobs?limit={limit}" + (f"&after={sendable_id(after)}" if after else "")
+        return (await self._get(target, wire.Ids)).ids
+
+    async def buckets(self) -> list[str]:
+        return (await self._get("/v1/buckets", wire.Buckets)).buckets
+
+    async def check_bucket(self, bucket: str) -> None:
+        await self._get(page_target(bucket, limit="0"), Page)
+
+    async def create_bucket(self, bucket: str) -> None:
+        await self._call(Request("PUT", f"/{bucket}", body=b""))
+
+    async def delete_bucket(self, bucket: str) -> None:
+        await self._delete(f"/{bucket}")
+
+    async def put_object(
+        self, bucket: str, name: str, source: AsyncSource, attributes: Attributes, modified_ns: int | None
+    ) -> Entry:
+        target, headers = object_target(bucket, name), _attribute_headers(attributes)
+        if modified_ns is not None:
+            headers[wire.MODIFIED_HEADER] = str(modified_ns)
+        if isinstance(source, Bytes):
+            headers[wire.CRC32C_HEADER] = wire.crc32c_header(source)
+            return answers.entry(await self._call(Request("PUT", target, headers, source)), name, len(source))
+        headers[wire.TRAILER_HEADER] = "crc32c"
+        upload = Upload(source)
+        return answers.entry(await self._call(Request("PUT", target, headers, upload)), name, upload.size)
+
+    async def read_object(self, bucket: str, name: str, start: int, stop: int | None) -> Download:
+        download = Download(self._caller, object_target(bucket, name), start, stop)
+        await download.begin()
+        return download
+
+    async def stat_object(self, bucket: str, name: str) -> ObjectInfo:
+        return answers.object_info(await self._call(Request("HEAD", object_target(bucket, name))), name)
+
+    async def delete_object(self, bucket: str, name: str) -> None:
+        await self._call(Request("DELETE", object_target(bucket, name)))
+
+    async def put_objects(self, bucket: str, objects: Sequence[NewObject]) -> list[Entry | Error]:
+        items, refusals = _checked(objects, _object_item, wire.ObjectItem("", b""))
+        answer = await self._call(_batch(f"{bucket}/put", wire.PutObjects(items)))
+        return _with(refusals, answers.outcomes(answer, _all(items), lambda result: result.entry))
+
+    async def get_objects(self, bucket: str, names: Sequence[str]) -> list[bytes | Error]:
+        return await self._for_names(f"{bucket}/get", names, _some(names), lambda result: result.data)
+
+    async def find_objects(self, bucket: str, names: Sequence[str]) -> list[Entry | Error]:
+        return await self._for_names(f"{bucket}/find", names, _all(names), lambda result: result.entry)
+
+    async def delete_objects(self, bucket: str, names: Sequence[str]) -> list[Error | None]:
+        return _errors(await self._for_names(f"{bucket}/delete", names, _all(names), lambda _: True))
+
+    async def list_page(self, bucket: str, prefix: str, delimiter: str, after: str) -> Page:
+        return await self._get(page_target(bucket, prefix=prefix, delimiter=delimiter, after=after), Page)
+
+    async def status(self) -> dict[str, Any]:
+        return await self._get("/v1/status", dict[str, Any])
+
+    async def close(self) -> None:
+        await self._caller.close()
+
+    def _blob_target(self, blob_id: str) -> str:
+        self._caller.check_open()  # A closed store must not say that a blob is missing.
+        return blob_target(blob_id)
+
+    async def _get(self, target: str, shape: type[T]) -> T:
+        return answers.document(await self._call(Request("GET", target)), shape)
+
+    async def _delete(self, target: str) -> None:
+        attempts = Attempts()
+        try:
+            await self._call(Request("DELETE", target), attempts)
+        except NotFound as error:
+            if not _is_our_own_delete(error, attempts):
+                raise
+
+    async def _for_names(
+        self, action: str, names: Sequence[str], counts: range, value_of: Callable[[wire.Result], T | None]
+    ) -> list[T | Error]:
+        sendable, refusals = _checked(names, _name, "")
+        answer = await self._call(_batch(action, wire.Names(sendable)))
+        return _with(refusals, answers.outcomes(answer, counts, value_of))
+
+
+def _is_our_own_delete(error: Error | None, attempts: Attempts) -> bool:
+    """An attempt whose answer was lost may be why the thing is missing now."""
+    return isinstance(error, NotFound) and attempts.may_have_happened
+
+
+def _content_type(attributes: Attributes) -> str | None:
+    return None if attributes.content_type == DEFAULT_CONTENT_TYPE else attributes.content_type
+
+
+def _attribute_headers(attributes: Attributes) -> dict[str, str]:
+    headers = {wire.METADATA_PREFIX + key: value for key, value in attributes.metadata.items()} | attributes.headers
+    if content_type := _content_type(attributes):
+        headers["content-type"] = content_type
+    return headers
+
+
+def _blob_headers(data: Bytes, attributes: Attributes) -> dict[str, str]:
+    check_blob_size(len(data))
+    return _attribute_headers(attributes) | {wire.CRC32C_HEADER: wire.crc32c_header(data)}
+
+
+def _batch(action: str, message: msgspec.Struct, *, repeatable: bool = True) -> Request:
+    return Request("POST", f"/v1/batch/{action}", _BATCH_HEADERS, msgspec.msgpack.encode(message), repeatable)
+
+
+def _field(data: Bytes) -> bytes:
+    return data  # type: ignore[return-value]  # Any buffer encodes as bytes do, without a copy.
+
+
+def _ids(blob_ids: Sequence[str]) -> wire.Ids:
+    return wire.Ids([sendable_id(blob_id) for blob_id in blob_ids])
+
+
+def _name(name: str) -> str:
+    return encode_name(name).decode()
+
+
+def _object_item(new: NewObject) -> wire.ObjectItem:
+    attributes = make_attributes(new.content_type, new.metadata)
+    beside = _content_type(attributes), attributes.metadata or None, check_time(new.modified_ns)
+    return wire.ObjectItem(_name(new.name), _field(new.data), *beside, crc32c(new.data))
+
+
+def _checked(items: Sequence[Item], check: Callable[[Item], Sent], blank: Sent) -> tuple[list[Sent], dict[int, Error]]:
+    """An item that cannot be sent leaves a blank, which the server refuses, so that the others keep their places."""
+    sendable: list[Sent] = []
+    refusals: dict[int, Error] = {}
+    for at, item in enumerate(items):
+        try:
+            sendable.append(check(item))
+        except Error as error:
+            sendable.append(blank)
+            refusals[at] = error
+    return sendable, refusals
+
+
+def _with(refusals: dict[int, Error], outcomes: list[T | Error]) -> list[T | Error]:
+    return [refusals.get(at, outcome) for at, outcome in enumerate(outcomes)] if refusals else outcomes
+
+
+def _errors(outcomes: Sequence[object]) -> list[Error | None]:
+    return [each if isinstance(each, Error) else None for each in outcomes]
+
+
+def _all(items: Sequence[object]) -> range:
+    return range(len(items), len(items) + 1)
+
+
+def _some(items: Sequence[object]) -> range:
+    return range(min(1, len(items)), len(items) + 1)

@@ -1,0 +1,80 @@
+"""The backend that calls a server, and blocks until it has answered."""
+
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from hayrick.client.coroutines import finish
+from hayrick.client.http.api import Api
+from hayrick.client.http.blocking import Blocking
+from hayrick.client.http.caller import Caller
+from hayrick.client.http.download import Download
+from hayrick.client.http.endpoint import RETRIES_DEFAULT, TIMEOUT_S_DEFAULT, Endpoint, make_endpoint
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+
+def _blocking(method: Callable[Concatenate[Api, P], Coroutine[Any, Any, T]]) -> Callable[Concatenate["Remote", P], T]:
+    def call(remote: "Remote", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return finish(method(remote._api, *args, **kwargs))
+
+    return call
+
+
+class Remote:
+    """It connects when first used. A pickled copy carries the keys, and makes connections of its own."""
+
+    def __init__(
+        self,
+        url: str,
+        access_key: str | None = None,
+        secret_key: str | None = None,
+        *,
+        timeout_s: float = TIMEOUT_S_DEFAULT,
+        retries: int = RETRIES_DEFAULT,
+    ) -> None:
+        self.__setstate__(make_endpoint(url, access_key, secret_key, timeout_s, retries))
+
+    def __getstate__(self) -> Endpoint:
+        return self._endpoint
+
+    def __setstate__(self, endpoint: Endpoint) -> None:
+        self._endpoint: Endpoint = endpoint
+        self._api = Api(Caller(endpoint, Blocking(endpoint)))
+
+    put = _blocking(Api.put)
+    get = _blocking(Api.get)
+    replace = _blocking(Api.replace)
+    delete = _blocking(Api.delete)
+    put_many = _blocking(Api.put_many)
+    get_many = _blocking(Api.get_many)
+    delete_many = _blocking(Api.delete_many)
+    ids = _blocking(Api.ids)
+
+    buckets = _blocking(Api.buckets)
+    check_bucket = _blocking(Api.check_bucket)
+    create_bucket = _blocking(Api.create_bucket)
+    delete_bucket = _blocking(Api.delete_bucket)
+
+    put_object = _blocking(Api.put_object)
+    stat_object = _blocking(Api.stat_object)
+    delete_object = _blocking(Api.delete_object)
+    put_objects = _blocking(Api.put_objects)
+    get_objects = _blocking(Api.get_objects)
+    find_objects = _blocking(Api.find_objects)
+    delete_objects = _blocking(Api.delete_objects)
+    list_page = _blocking(Api.list_page)
+
+    status = _blocking(Api.status)
+    close = _blocking(Api.close)
+
+    def read_object(self, bucket: str, name: str, start: int, stop: int | None) -> Iterator[bytes]:
+        return _chunks(finish(self._api.read_object(bucket, name, start, stop)))
+
+
+def _chunks(download: Download) -> Iterator[bytes]:
+    try:
+        while chunk := finish(download.read()):
+            yield chunk
+    finally:
+        download.close()
