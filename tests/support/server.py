@@ -29,11 +29,12 @@ def wait_until(condition, what, timeout_s=30):
 
 
 class Server:
-    def __init__(self, folder, *flags, workers=1, port=0, with_keys=True):
+    def __init__(self, folder, *flags, workers=1, port=0, with_keys=True, listen=None):
         self.folder = Path(folder)
         self.log_path = self.folder.with_name(f"{self.folder.name}-{time.monotonic_ns()}.log")
         keys = {"HAYRICK_ACCESS_KEY": ACCESS_KEY, "HAYRICK_SECRET_KEY": SECRET_KEY} if with_keys else {}
-        command = [*HAYRICK, "serve", folder, "--listen", f"127.0.0.1:{port}", "--workers", str(workers), *flags]
+        listen = listen or f"127.0.0.1:{port}"
+        command = [*HAYRICK, "serve", folder, "--listen", listen, "--workers", str(workers), *flags]
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=clean_environment(**keys))
         try:

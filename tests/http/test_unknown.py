@@ -1,0 +1,27 @@
+"""What the server does not understand it refuses, since ignoring it would do something else than was asked."""
+
+import pytest
+
+
+@pytest.mark.parametrize("query", ["acl", "tagging=", "uploads", "partNumber=1&uploadId=x", "versionId=1"])
+def test_other_s3_operations(client, query):
+    path = client.new_object(b"old")
+    for method in ("GET", "PUT", "POST", "DELETE"):
+        for target in (path, path.rpartition("/")[0]):
+            assert client.ask(method, f"{target}?{query}").error == (501, "NotImplemented")
+    assert client.get(path).body == b"old"
+
+
+def test_unknown_methods_and_routes(client, bucket):
+    for method, path, allowed in [
+        ("PUT", "/v1/blobs", "GET, HEAD, POST"),
+        ("PATCH", client.new_blob(b""), "GET, HEAD, PUT, DELETE"),
+        ("GET", "/v1/batch/get", "POST"),
+        ("POST", "/v1/status", "GET, HEAD"),
+        ("POST", f"{bucket}/a", "GET, HEAD, PUT, DELETE"),
+        ("DELETE", "/", "GET, HEAD"),
+    ]:
+        answer = client.ask(method, path)
+        assert (answer.error, answer.headers["allow"]) == ((405, "MethodNotAllowed"), allowed)
+    for path in ("/v1", "/v1/unknown", "/v1/batch", "/v1/batch/copy"):
+        assert client.ask("POST", path).error == (404, "NoRoute")
