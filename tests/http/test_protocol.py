@@ -2,12 +2,15 @@ import random
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import pairwise
 
+import psutil
 import pytest
 
 from hayrick.limits import KiB, MiB
-from tests.http.talk import Line, chunk, request
+from tests.http.talk import Client, Line, chunk, request
+from tests.support.server import Server
 
 CHUNKED = {"transfer-encoding": "chunked"}
 UPGRADE = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAMAAABkAAQAAP__"}
@@ -194,3 +197,16 @@ def test_clients_that_leave_at_any_moment_do_no_harm(client, bucket):
         time.sleep(rng.choice([0, 0.0001, 0.0005]))
         rng.choice([line.reset, line.close])()
     assert client.get(large).body == data
+
+
+def test_requests_that_outrun_their_answers_wait_in_the_socket_not_in_memory(tmp_path):
+    with Server(tmp_path / "data") as server, Line(server.port) as line:
+        assert Client(server.port).get("/v1/health").status == 200
+        worker = psutil.Process(server.worker_pids()[0])
+        before = worker.memory_info().rss
+        line.socket.settimeout(1)
+        with suppress(TimeoutError):
+            line.send(b"GET /v1/blobs/x HTTP/1.1\r\nhost: test\r\n\r\n" * 300_000)
+        assert line.answer().status == 404
+        assert worker.memory_info().rss - before < 64 * MiB
+        line.reset()

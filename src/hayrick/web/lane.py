@@ -5,9 +5,11 @@ The limits on a head's size and on slow clients live here too, since only the pr
 """
 
 import asyncio
+from collections.abc import Sized
 from typing import Any
 
 import httptools
+from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from hayrick.errors import Error, Invalid
@@ -33,6 +35,18 @@ class _PutInProgress:
     message_event = asyncio.Event()  # uvicorn sets it when the connection is lost; nobody waits for it.
 
 
+class _BoundedFlow(FlowControl):
+    """uvicorn reads on after each answer, so a client that asks faster than it is answered would fill our memory."""
+
+    def __init__(self, transport: asyncio.Transport, pipeline: Sized) -> None:
+        super().__init__(transport)
+        self._pipeline = pipeline
+
+    def resume_reading(self) -> None:
+        if not self._pipeline:
+            super().resume_reading()
+
+
 class FastLane(HttpToolsProtocol):
     def __init__(self, *args: Any, app: App, client_timeout_s: float, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -51,6 +65,10 @@ class FastLane(HttpToolsProtocol):
         self._server_headers: object = None
         self._server_lines = b""
         self._requests = self._bytes_received = self._drains = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.flow = _BoundedFlow(transport, self.pipeline)
 
     def data_received(self, data: bytes) -> None:
         if self.timeout_keep_alive_task is not None:
