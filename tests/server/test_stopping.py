@@ -48,6 +48,16 @@ def test_a_stop_lets_requests_finish(tmp_path, how):
         assert client.get(path).body == b"n" * MiB
 
 
+def test_a_stop_lets_a_small_upload_finish(tmp_path):
+    with Server(tmp_path / "data") as server, Line(server.port) as upload:
+        assert upload.ask(request("GET", "/v1/health")).status == 200
+        upload.send(request("POST", "/v1/blobs", b"data")[:-1])
+        stop_during(server, signal.SIGTERM, [server.process.pid])
+        answer = upload.ask(b"a")
+        assert (answer.status, answer.headers["connection"]) == (201, "close")
+        assert server.process.wait(30) == 0
+
+
 def test_a_stop_right_after_the_start(tmp_path):
     with Server(tmp_path / "data", workers=2) as server:
         workers = server.worker_pids()

@@ -155,6 +155,12 @@ class FastLane(HttpToolsProtocol):
             self._running.message_event.set()
         super().connection_lost(exc)
 
+    def shutdown(self) -> None:
+        if self._gatherer:  # uvicorn does not know of this request, and would close the connection as idle.
+            self._put.keep_alive = False
+        else:
+            super().shutdown()
+
     def drop_if_slow(self, now_s: float) -> None:
         """Called every so often for all connections, which spares each request a timer."""
         is_answering = self.cycle is not None and not self.cycle.response_complete
