@@ -1,0 +1,52 @@
+"""The table of commands, and what they all share."""
+
+import inspect
+from collections.abc import Callable
+
+from cyclopts import App, ArgumentCollection, Parameter, config
+
+from hayrick.cli.bench import bench
+from hayrick.cli.get import get
+from hayrick.cli.ls import ls
+from hayrick.cli.put import put
+from hayrick.cli.rm import rm
+from hayrick.cli.serve import serve
+from hayrick.cli.status import status
+from hayrick.cli.transfers import export, import_
+
+_HELP = """A store for billions of small files, photos first.
+
+Example: `hayrick import ~/Pictures photos`, then `hayrick ls photos`
+"""
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "serve [DIR]": serve,
+    "import SOURCE BUCKET[/PREFIX]": import_,
+    "export BUCKET[/PREFIX] FOLDER": export,
+    "put FILE|- [BUCKET[/NAME]]": put,
+    "get ID|BUCKET/NAME [FILE|-]": get,
+    "ls [BUCKET[/PREFIX]]": ls,
+    "rm ID|BUCKET/NAME...": rm,
+    "status": status,
+    "bench": bench,
+}
+
+
+class _FlagVariables(config.Env):
+    """Only flags: a stray HAYRICK_FILE must not choose what `get` overwrites."""
+
+    def __call__(self, app: App, commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
+        super().__call__(app, commands, arguments.filter_by(kind=inspect.Parameter.KEYWORD_ONLY))
+
+
+app = App(
+    name="hayrick",
+    help=_HELP,
+    config=_FlagVariables("HAYRICK_", command=False),
+    default_parameter=Parameter(negative=()),
+    print_error=False,
+    exit_on_error=False,
+    suppress_keyboard_interrupt=False,
+    result_action="return_value",
+)
+for position, (usage, command) in enumerate(_COMMANDS.items()):
+    app.command(command, name=usage.split()[0], usage=f"Usage: hayrick {usage} [FLAGS]", sort_key=position)

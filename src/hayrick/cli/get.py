@@ -1,0 +1,68 @@
+"""`hayrick get`."""
+
+import os
+import secrets
+import stat
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from hayrick import Store
+from hayrick.cli.arguments import argument
+from hayrick.cli.at import DEFAULT_AT, At, open_store
+from hayrick.cli.places import Place, is_blob_id
+from hayrick.cli.tallying import new_tally
+from hayrick.cli.terminal import progress
+from hayrick.errors import Invalid, disk_errors
+from hayrick.transfer.whole_file import write_whole
+from hayrick.units import format_size
+
+
+def get(
+    what: Annotated[str, argument("ID|BUCKET/NAME")],
+    file: Annotated[str, argument("FILE")] = "-",
+    /,
+    *,
+    at: At = DEFAULT_AT,
+) -> None:
+    """Fetch one blob or object.
+
+    Example: `hayrick get photos/2026/cat.jpg cat.jpg`
+
+    Args:
+        what: A blob's id, or an object's bucket and name.
+        file: The file to write, a folder to write it in, or - for standard output.
+    """
+    with open_store(at) as store:
+        chunks = _chunks(store, what)
+        if file == "-":
+            sys.stdout.buffer.writelines(chunks)
+            return
+        tally = new_tally()
+        path = Path(file, what.rpartition("/")[2]) if file.endswith("/") or Path(file).is_dir() else Path(file)
+        with progress(lambda: f"Fetched {format_size(tally.copied_bytes)}"), disk_errors(f"write {path}"):
+            _save(path, tally.counting(chunks))
+
+
+def _chunks(store: Store, what: str) -> Iterable[bytes]:
+    if is_blob_id(what):
+        return [store.get(what)]
+    place = Place.parse(what)
+    if not place.name:
+        raise Invalid(f"{place} is a bucket. To fetch all of it, use: hayrick export {place} FOLDER")
+    return store.bucket(place.bucket).stream(place.name)
+
+
+def _save(path: Path, chunks: Iterable[bytes]) -> None:
+    old = path.stat() if path.exists() else None
+    if old and not stat.S_ISREG(old.st_mode):  # A pipe or a device must be written to, not replaced.
+        with path.open("wb") as opened:
+            opened.writelines(chunks)
+        return
+    path = Path(os.path.realpath(path))
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        write_whole(folder, path.name, f".hayrick-{secrets.token_hex(8)}.part", chunks, old)
+    finally:
+        os.close(folder)
