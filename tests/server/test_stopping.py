@@ -58,6 +58,17 @@ def test_a_stop_lets_a_small_upload_finish(tmp_path):
         assert server.process.wait(30) == 0
 
 
+def test_a_stalled_client_does_not_spoil_a_stop(tmp_path):
+    with Server(tmp_path / "data") as server, Line(server.port) as upload, Line(server.port) as download:
+        client = Client(server.port)
+        path = client.new_object(bytes(20 * MiB))
+        download.send(request("GET", path))
+        upload.send(request("PUT", path, b"n" * MiB)[:-1])
+        assert client.get("/v1/health").status == 200
+        assert server.stop() == 0
+        assert upload.rest() == b""
+
+
 def test_a_stop_right_after_the_start(tmp_path):
     with Server(tmp_path / "data", workers=2) as server:
         workers = server.worker_pids()

@@ -1,5 +1,6 @@
 """One worker process: a box, the web application, and uvicorn around them."""
 
+import asyncio
 import gc
 import signal
 import socket
@@ -19,6 +20,7 @@ from hayrick.web.auth import Authority
 from hayrick.web.lane import FastLane
 
 _TICKS_PER_CHECK = 5  # uvicorn ticks ten times a second.
+_GRACE_S = STOP_TIMEOUT_S // 2
 
 
 class _Server(uvicorn.Server):
@@ -29,6 +31,15 @@ class _Server(uvicorn.Server):
                 assert isinstance(connection, FastLane)
                 connection.drop_if_slow(now_s)
         return await super().on_tick(counter)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(_GRACE_S, self._drop_all)
+        await super().shutdown(sockets)
+
+    def _drop_all(self) -> None:
+        """Their requests then end as when a client leaves. uvicorn would cancel them, which skips the cleaning up."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
 
 
 def work(options: Options, authority: Authority, url: str, listener: socket.socket) -> None:
@@ -48,7 +59,7 @@ def work(options: Options, authority: Authority, url: str, listener: socket.sock
         server_header=False,
         backlog=BACKLOG,
         timeout_keep_alive=CONNECTION_IDLE_S_MAX,
-        timeout_graceful_shutdown=STOP_TIMEOUT_S // 2,
+        timeout_graceful_shutdown=_GRACE_S + 2,
     )
     server = _Server(config)
     for number in STOP_SIGNALS:  # uvicorn raises the signal again when it is done, and that must not skip the close.
