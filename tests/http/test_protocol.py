@@ -134,6 +134,13 @@ def test_an_upgrade_is_declined_and_its_body_is_never_a_request(client, line):
     assert client.get(kept).body == b"kept"
 
 
+def test_a_long_run_of_upgrades(client, line):
+    one = f"GET {client.new_blob(b'x')} HTTP/1.1\r\nconnection:upgrade\r\nupgrade:a\r\n\r\n".encode()
+    assert line.ask(request("POST", "/v1/blobs", bytes(4 * MiB))).status == 201  # Widens the window, for large reads.
+    line.send(one * 2000)
+    assert [line.answer().body for _ in range(2000)] == [b"x"] * 2000
+
+
 def test_absolute_form(client, line):
     for path in (client.new_blob(b"data"), client.new_object(b"data")):
         assert line.ask(request("GET", f"http://127.0.0.1:{client.port}{path}")).body == b"data"

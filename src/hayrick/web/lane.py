@@ -60,6 +60,7 @@ class FastLane(HttpToolsProtocol):
         self._in_uvicorn = False  # Whether the body that is arriving is uvicorn's.
         self._gatherer: Gatherer | None = None
         self._body: list[bytes] = []
+        self._after_upgrade: list[bytes] = []
         self._put = _PutInProgress()
         self._running: RequestResponseCycle | None = None
         self._server_headers: object = None
@@ -78,7 +79,7 @@ class FastLane(HttpToolsProtocol):
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
-            self._decline_upgrade(data[upgrade.args[0] :])
+            self._decline_upgrades(data[upgrade.args[0] :])
         except httptools.HttpParserError as error:
             refusal = error.__context__
             if isinstance(error, httptools.HttpParserCallbackError) and not isinstance(refusal, Error):
@@ -199,6 +200,14 @@ class FastLane(HttpToolsProtocol):
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._running = cycle
         super()._start_asgi_task(cycle, app)
+
+    def _decline_upgrades(self, rest: bytes) -> None:
+        """Takes one after another: a read may hold more of them than the stack has room for."""
+        self._after_upgrade.append(rest)
+        if len(self._after_upgrade) == 1:  # Otherwise the loop below is running already.
+            while self._after_upgrade:
+                self._decline_upgrade(self._after_upgrade[0])
+                del self._after_upgrade[0]
 
     def _decline_upgrade(self, rest: bytes) -> None:
         """The parser stops at an Upgrade header and skips the body. Parse the request again without that header."""
