@@ -172,6 +172,13 @@ def test_what_is_not_valid_gets_a_400(line, sent):
     assert line.ask(sent).error in [(400, "InvalidArgument"), (400, "InvalidURI")]
 
 
+@pytest.mark.parametrize("headers", [{}, UPGRADE])
+def test_connect_is_refused(server, headers):
+    for target in ("/", f"127.0.0.1:{server.port}"):
+        with Line(server.port) as line:
+            assert (line.ask(request("CONNECT", target, None, headers)).status, line.rest()) == (400, b"")
+
+
 @pytest.mark.parametrize("size", [10, MiB, 9 * MiB])
 @pytest.mark.parametrize("kind", ["new_blob", "new_object"])
 def test_a_cut_off_upload_leaves_the_old_value(client, kind, size):

@@ -126,7 +126,7 @@ class FastLane(HttpToolsProtocol):
                 self._gatherer = self._web.gatherer_for(method, url, fields)
                 if self._gatherer:
                     return
-        if not (parser.should_upgrade() and b"upgrade" in fields):
+        if not parser.should_upgrade():
             self._hand_to_uvicorn()
 
     def on_body(self, body: bytes) -> None:
