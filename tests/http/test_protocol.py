@@ -179,6 +179,12 @@ def test_connect_is_refused(server, headers):
             assert (line.ask(request("CONNECT", target, None, headers)).status, line.rest()) == (400, b"")
 
 
+def test_an_asterisk_is_no_slash(client, line):
+    path = client.new_object(b"kept")
+    assert line.ask(request("DELETE", f"*{path[1:]}")).status == 400
+    assert client.get(path).body == b"kept"
+
+
 @pytest.mark.parametrize("size", [10, MiB, 9 * MiB])
 @pytest.mark.parametrize("kind", ["new_blob", "new_object"])
 def test_a_cut_off_upload_leaves_the_old_value(client, kind, size):

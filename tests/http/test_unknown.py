@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.http.talk import request
+
 
 @pytest.mark.parametrize("query", ["acl", "tagging=", "uploads", "partNumber=1&uploadId=x", "versionId=1"])
 def test_other_s3_operations(client, query):
@@ -25,3 +27,9 @@ def test_unknown_methods_and_routes(client, bucket):
         assert (answer.error, answer.headers["allow"]) == ((405, "MethodNotAllowed"), allowed)
     for path in ("/v1", "/v1/unknown", "/v1/batch", "/v1/batch/copy"):
         assert client.ask("POST", path).error == (404, "NoRoute")
+
+
+def test_a_bare_hash_does_not_cut_a_name_short(client, line):
+    path = client.new_object(b"old")
+    assert line.ask(request("PUT", f"{path}#2", b"new")).error == (400, "InvalidURI")
+    assert client.get(path).body == b"old"

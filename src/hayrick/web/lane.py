@@ -186,6 +186,8 @@ class FastLane(HttpToolsProtocol):
         return _NEEDS_UVICORN & self._fields.keys() == {b"connection"} and self.parser.get_http_version() == "1.1"
 
     def _hand_to_uvicorn(self) -> None:
+        if b"#" in self._url or self._url.startswith(b"*"):  # Either would be dropped, leaving another object's name.
+            raise Invalid("The URL must start with / and have no fragment. Write # as %23.", "InvalidURI")
         super().on_message_begin()
         self.scope["state"]["abort"] = self.transport.abort
         self.url = self._url
