@@ -102,3 +102,8 @@ def test_blob(client, line):
     line.send(request("PUT", path, None, CHUNKED))
     assert_names_limit(send_until_refused(line, chunk(bytes(MiB)), 65), 413, "64 MiB")
     assert client.get(path).body == most
+
+
+@pytest.mark.parametrize("headers", [{}, {"connection": "close"}])
+def test_a_length_of_thousands_of_digits(line, headers):
+    assert line.ask(request("POST", "/v1/blobs", b"x", headers | {"content-length": "0" * 5000 + "1"})).status == 400

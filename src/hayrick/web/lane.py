@@ -21,6 +21,7 @@ from hayrick.web.messages import Headers, Response
 from hayrick.web.patience import Patience, Waiting
 
 _BODY_BYTES_MAX = 512 * KiB
+_LENGTH_DIGITS_MAX = 20  # The parser takes any number of leading zeros, and int() does not.
 _NEEDS_UVICORN = frozenset({b"transfer-encoding", b"expect", b"connection", b"upgrade"})
 _HEAD_TOO_LARGE = Invalid(
     f"The limit for a request's line and headers is {REQUEST_HEAD_BYTES_MAX} bytes.", "HeadersTooLarge"
@@ -122,7 +123,7 @@ class FastLane(HttpToolsProtocol):
                 if method == b"GET" and (response := self._web.read_now(url, fields)):
                     self._write(response)
                     return
-            elif int(fields[b"content-length"]) <= _BODY_BYTES_MAX:
+            elif len(length := fields[b"content-length"]) <= _LENGTH_DIGITS_MAX and int(length) <= _BODY_BYTES_MAX:
                 self._gatherer = self._web.gatherer_for(method, url, fields)
                 if self._gatherer:
                     return
@@ -188,6 +189,8 @@ class FastLane(HttpToolsProtocol):
     def _hand_to_uvicorn(self) -> None:
         if b"#" in self._url or self._url.startswith(b"*"):  # Either would be dropped, leaving another object's name.
             raise Invalid("The URL must start with / and have no fragment. Write # as %23.", "InvalidURI")
+        if len(self._fields.get(b"content-length", b"")) > _LENGTH_DIGITS_MAX:
+            raise Invalid(f"The limit for a Content-Length is {_LENGTH_DIGITS_MAX} digits.")
         super().on_message_begin()
         self.scope["state"]["abort"] = self.transport.abort
         self.url = self._url
