@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.http.talk import request
+from tests.http.talk import chunk, request
 
 
 @pytest.mark.parametrize("query", ["acl", "tagging=", "uploads", "partNumber=1&uploadId=x", "versionId=1"])
@@ -27,6 +27,13 @@ def test_unknown_methods_and_routes(client, bucket):
         assert (answer.error, answer.headers["allow"]) == ((405, "MethodNotAllowed"), allowed)
     for path in ("/v1", "/v1/unknown", "/v1/batch", "/v1/batch/copy"):
         assert client.ask("POST", path).error == (404, "NoRoute")
+
+
+def test_an_unknown_transfer_coding(client, line):
+    path = client.new_object(b"old")
+    head = request("PUT", path, None, {"transfer-encoding": "gzip, chunked"})
+    assert line.ask(head + chunk(b"packed") + chunk(b"")).error == (501, "NotImplemented")
+    assert client.get(path).body == b"old"
 
 
 def test_a_bare_hash_does_not_cut_a_name_short(client, line):

@@ -12,7 +12,7 @@ import httptools
 from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
-from hayrick.errors import Error, Invalid
+from hayrick.errors import Error, Invalid, Unsupported
 from hayrick.limits import REQUEST_HEAD_BYTES_MAX, KiB
 from hayrick.web.app import App
 from hayrick.web.failures import native_failure
@@ -191,6 +191,8 @@ class FastLane(HttpToolsProtocol):
             raise Invalid("The URL must start with / and have no fragment. Write # as %23.", "InvalidURI")
         if len(self._fields.get(b"content-length", b"")) > _LENGTH_DIGITS_MAX:
             raise Invalid(f"The limit for a Content-Length is {_LENGTH_DIGITS_MAX} digits.")
+        if self._fields.get(b"transfer-encoding", b"chunked").lower() != b"chunked":
+            raise Unsupported("The only Transfer-Encoding is chunked.")
         super().on_message_begin()
         self.scope["state"]["abort"] = self.transport.abort
         self.url = self._url
