@@ -93,3 +93,10 @@ def test_listing_goes_on_after_an_id_and_shows_only_live_blobs(client):
 def test_a_query_string_does_not_change_a_read(client):
     path = client.new_blob(b"data")
     assert client.get(f"{path}?v=2").essence() == client.get(path).essence()
+
+
+@pytest.mark.parametrize("method", ["GET", "PUT", "DELETE"])
+def test_an_id_with_a_slash_is_missing_like_any_other(client, method):
+    path = client.new_blob(b"kept")
+    assert client.ask(method, f"{path}/more").essence() == client.ask(method, "/v1/blobs/nonsense").essence()
+    assert client.get(path).body == b"kept"

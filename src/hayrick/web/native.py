@@ -38,6 +38,8 @@ class Native:
                 return json_response(200, {"status": "ok"})
         if not self._authority.allows(headers):
             raise Denied("This needs the access key and the secret key, by Basic authentication.", "Unauthorized")
+        if route[0] == "blobs" and len(route) > 2:
+            route = ["blobs", "/".join(route[1:])]  # A malformed id like any other.
         match route, "GET" if reads else request.method:
             case ["blobs"], "POST":
                 return (await threads.write(self._blobs.create, [(b"", headers, await _blob_body(request))]))[0]
