@@ -2,6 +2,7 @@ import json
 from contextlib import suppress
 
 import pytest
+from crc32c import crc32c
 
 from hayrick import limits
 from hayrick.limits import KiB, MiB
@@ -102,6 +103,13 @@ def test_blob(client, line):
     line.send(request("PUT", path, None, CHUNKED))
     assert_names_limit(send_until_refused(line, chunk(bytes(MiB)), 65), 413, "64 MiB")
     assert client.get(path).body == most
+
+
+def test_a_trailing_checksum_does_not_count_towards_a_blob(client):
+    most = bytes(limits.BLOB_BYTES_MAX)
+    trailer = {"x-hayrick-trailer": "crc32c"}
+    assert client.ask("POST", "/v1/blobs", most + crc32c(most).to_bytes(4), trailer).status == 201
+    assert_names_limit(client.ask("POST", "/v1/blobs", most + b"xcrc!", trailer), 413, "64 MiB")
 
 
 @pytest.mark.parametrize("headers", [{}, {"connection": "close"}])

@@ -77,4 +77,5 @@ class Native:
 
 
 async def _blob_body(request: Request) -> bytearray:
-    return await request.body(BLOB_BYTES_MAX, "a blob", "Store larger files by name.")
+    trailer_bytes = 4 if wire.TRAILER_HEADER.encode() in request.headers else 0
+    return await request.body(BLOB_BYTES_MAX + trailer_bytes, "a blob", "Store larger files by name.")
