@@ -29,6 +29,24 @@ def test_unknown_methods_and_routes(client, bucket):
         assert client.ask("POST", path).error == (404, "NoRoute")
 
 
+@pytest.mark.parametrize("header", ["x-amz-copy-source", "x-amz-checksum-sha256", "x-amz-content-sha256"])
+def test_unknown_s3_headers_on_an_upload(either, store, header):
+    path = store(b"old")
+    assert either.ask("PUT", path, b"new", {header: "x"}).error == (501, "NotImplemented")
+    assert either.get(path).body == b"old"
+
+
+def test_a_blob_takes_no_metadata(either):
+    assert either.ask("POST", "/v1/blobs", b"x", {"x-amz-meta-who": "me"}).error == (501, "NotImplemented")
+
+
+def test_unknown_s3_headers_on_other_writes(client):
+    path = client.new_object(b"old")
+    assert client.ask("DELETE", path, None, {"x-amz-if-match-size": "9"}).error == (501, "NotImplemented")
+    assert client.ask("PUT", "/locked", None, {"x-amz-bucket-object-lock-enabled": "true"}).status == 501
+    assert (client.get(path).body, client.get("/locked").status) == (b"old", 404)
+
+
 def test_an_unknown_transfer_coding(client, line):
     path = client.new_object(b"old")
     head = request("PUT", path, None, {"transfer-encoding": "gzip, chunked"})

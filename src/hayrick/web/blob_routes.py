@@ -15,7 +15,7 @@ from hayrick.volume.needle import Draft
 from hayrick.web.conditions import CONDITIONS, check_write
 from hayrick.web.content import describe, fill, first_read_bytes, select
 from hayrick.web.failures import native_failure
-from hayrick.web.incoming import attributes_of, verified
+from hayrick.web.incoming import attributes_of, refuse_unknown_headers, verified
 from hayrick.web.messages import NO_CONTENT, Headers, Response, document
 
 _ETAG = b'"%x-%x"'  # A needle's time and key: new with each replacement, and kept by compaction.
@@ -52,6 +52,7 @@ class BlobRoutes:
         return _stored(200, self._blobs.replace(blob_id, _draft(headers, body), self._version(blob_id, headers)))
 
     def delete(self, blob_id: str, headers: Headers) -> Response:
+        refuse_unknown_headers(headers)
         self._blobs.delete(blob_id, self._version(blob_id, headers))
         return NO_CONTENT
 
@@ -65,6 +66,7 @@ class BlobRoutes:
 
 
 def _draft(headers: Headers, body: Bytes) -> Draft:
+    refuse_unknown_headers(headers)
     return blob_draft(verified(headers, body), attributes_of(headers, with_metadata=False))
 
 

@@ -17,6 +17,13 @@ _METADATA_PREFIX = wire.METADATA_PREFIX.encode()
 _CRC_BYTES = 4
 
 
+def refuse_unknown_headers(headers: Headers, known: tuple[bytes, ...] = (_CRC32C, b"x-amz-date")) -> None:
+    """For writes. Ignoring x-amz-copy-source, say, would store an empty object over a good one."""
+    for header in headers:
+        if header.startswith(b"x-amz-") and not header.startswith(known):
+            raise Unsupported(f"The header {header.decode()} is not supported here.")
+
+
 def attributes_of(headers: Headers, *, with_metadata: bool) -> Attributes:
     if b"content-range" in headers:
         raise Invalid("An upload replaces the whole value, so it cannot have a Content-Range.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hayrick import wire
 from hayrick.catalog.edits import ABSENT
-from hayrick.errors import Error, Unsupported
+from hayrick.errors import Error
 from hayrick.model import SECOND_NS, Bytes, Entry, check_time, each_valid, encode_name
 from hayrick.objects.box import Box
 from hayrick.objects.committer import Claim
@@ -12,7 +12,7 @@ from hayrick.objects.heads import Target, small_head
 from hayrick.web.conditions import CONDITIONS, check_write
 from hayrick.web.content import describe, fill, first_read_bytes, select
 from hayrick.web.failures import s3_failure
-from hayrick.web.incoming import Checksums, attributes_of, verified
+from hayrick.web.incoming import Checksums, attributes_of, refuse_unknown_headers, verified
 from hayrick.web.messages import NO_CONTENT, Headers, Request, Response, path_text, whole_number
 from hayrick.web.threads import Threads
 
@@ -75,9 +75,7 @@ class ObjectRoutes:
         return NO_CONTENT
 
     def _target(self, path: bytes, headers: Headers) -> Target:
-        for header in headers:  # Ignoring x-amz-copy-source, say, would store an empty object over a good one.
-            if header.startswith(b"x-amz-") and not header.startswith(_UNDERSTOOD_AMZ_HEADERS):
-                raise Unsupported(f"The header {header.decode()} is not supported.")
+        refuse_unknown_headers(headers, _UNDERSTOOD_AMZ_HEADERS)
         bucket, name = split_path(path)
         encoded = encode_name(name)
         time = headers.get(_MODIFIED)

@@ -7,6 +7,7 @@ from hayrick.errors import Denied, Unsupported
 from hayrick.objects.box import Box
 from hayrick.web.auth import Authority
 from hayrick.web.failures import MethodNotAllowed
+from hayrick.web.incoming import refuse_unknown_headers
 from hayrick.web.messages import NO_CONTENT, Request, Response
 from hayrick.web.object_routes import ObjectRoutes, split_path
 from hayrick.web.s3_listing import LISTING_PARAMETERS, list_buckets, list_objects
@@ -29,6 +30,8 @@ class S3:
         bucket, name = split_path(request.path)
         lists = bool(bucket) and not name and request.method == "GET"
         _refuse_other_operations(query, LISTING_PARAMETERS if lists else frozenset())
+        if request.method == "DELETE" or (request.method == "PUT" and not name):  # A put of an object checks its own.
+            refuse_unknown_headers(request.headers)
         match "object" if name else "bucket" if bucket else "service", request.method:
             case "object", "GET" | "HEAD":
                 read = partial(self._objects.read, request.path, request.headers, request.method == "GET")
