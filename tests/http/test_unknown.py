@@ -47,6 +47,11 @@ def test_unknown_s3_headers_on_other_writes(client):
     assert (client.get(path).body, client.get("/locked").status) == (b"old", 404)
 
 
+@pytest.mark.parametrize("query", ["list-type=3", "list-type=2&marker=a", "start-after=a", "continuation-token=YQ=="])
+def test_parameters_of_another_kind_of_listing(client, bucket, query):
+    assert client.get(f"{bucket}?{query}").error == (400, "InvalidArgument")
+
+
 def test_an_unknown_transfer_coding(client, line):
     path = client.new_object(b"old")
     head = request("PUT", path, None, {"transfer-encoding": "gzip, chunked"})

@@ -30,6 +30,8 @@ def list_objects(catalog: Catalog, bucket: str, query: dict[str, str]) -> Respon
         raise Invalid("The only encoding-type is url.")
     shown = quote if encoding else str
     is_v2 = query.get("list-type") == "2"
+    if misplaced := query.keys() & ({"marker"} if is_v2 else {"list-type", "start-after", "continuation-token"}):
+        raise Invalid(f"Page with marker, or with list-type=2 and its own parameters; {min(misplaced)} does not fit.")
     prefix, delimiter, token = query.get("prefix", ""), query.get("delimiter", ""), query.get("continuation-token")
     marker = query.get("start-after" if is_v2 else "marker", "")
     limit = page_limit(query, "max-keys")
