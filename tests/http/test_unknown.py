@@ -52,6 +52,19 @@ def test_parameters_of_another_kind_of_listing(client, bucket, query):
     assert client.get(f"{bucket}?{query}").error == (400, "InvalidArgument")
 
 
+def test_unknown_parameters_on_native_routes(client, bucket):
+    blob = client.new_blob(b"old")
+    for method, path in [
+        ("POST", "/v1/blobs?ttl=60"),
+        ("PUT", f"{blob}?append"),
+        ("DELETE", f"{blob}?dry-run"),
+        ("GET", "/v1/blobs?prefix=a"),
+        ("GET", f"/v1/buckets{bucket}?marker=a"),
+    ]:
+        assert client.ask(method, path).error == (501, "NotImplemented"), path
+    assert client.get(blob).body == b"old"
+
+
 def test_an_unknown_transfer_coding(client, line):
     path = client.new_object(b"old")
     head = request("PUT", path, None, {"transfer-encoding": "gzip, chunked"})

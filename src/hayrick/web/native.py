@@ -3,7 +3,7 @@
 from functools import partial
 
 from hayrick import wire
-from hayrick.errors import Denied, NotFound
+from hayrick.errors import Denied, NotFound, Unsupported
 from hayrick.limits import BATCH_BYTES_MAX, BLOB_BYTES_MAX
 from hayrick.objects.box import Box
 from hayrick.objects.listing import list_page
@@ -15,6 +15,7 @@ from hayrick.web.messages import Request, Response, json_response, page_limit, p
 from hayrick.web.threads import Threads
 
 PREFIX = b"/v1/"
+_PARAMETERS = {"blobs": {"after", "limit"}, "buckets": {"prefix", "delimiter", "after", "limit"}}
 
 
 class Native:
@@ -38,6 +39,8 @@ class Native:
                 return json_response(200, {"status": "ok"})
         if not self._authority.allows(headers):
             raise Denied("This needs the access key and the secret key, by Basic authentication.", "Unauthorized")
+        if unknown := request.query().keys() - (_PARAMETERS.get(route[0], ()) if reads else ()):
+            raise Unsupported(f"The parameter {min(unknown)!r} is not supported here.")
         if route[0] == "blobs" and len(route) > 2:
             route = ["blobs", "/".join(route[1:])]  # A malformed id like any other.
         match route, "GET" if reads else request.method:
