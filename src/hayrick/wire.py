@@ -81,19 +81,19 @@ class ObjectItem(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=Fals
 _AT_MOST = Meta(max_length=BATCH_ITEMS_MAX)
 
 
-class PutBlobs(Struct):
+class PutBlobs(Struct, forbid_unknown_fields=True):
     items: Annotated[list[BlobItem], _AT_MOST]
 
 
-class PutObjects(Struct):
+class PutObjects(Struct, forbid_unknown_fields=True):
     items: Annotated[list[ObjectItem], _AT_MOST]
 
 
-class Ids(Struct):
+class Ids(Struct, forbid_unknown_fields=True):
     ids: Annotated[list[str], _AT_MOST]
 
 
-class Names(Struct):
+class Names(Struct, forbid_unknown_fields=True):
     names: Annotated[list[str], _AT_MOST]
 
 

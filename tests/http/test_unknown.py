@@ -65,6 +65,13 @@ def test_unknown_parameters_on_native_routes(client, bucket):
     assert client.get(blob).body == b"old"
 
 
+def test_unknown_fields_of_a_batch(client):
+    path = client.new_blob(b"kept")
+    body = f'{{"ids": ["{path.rpartition("/")[2]}"], "dry_run": true}}'
+    assert client.ask("POST", "/v1/batch/delete", body).error == (400, "InvalidArgument")
+    assert client.get(path).body == b"kept"
+
+
 def test_an_unknown_transfer_coding(client, line):
     path = client.new_object(b"old")
     head = request("PUT", path, None, {"transfer-encoding": "gzip, chunked"})
