@@ -1,7 +1,9 @@
 """Hayrick: a store for billions of small files. `hayrick.open` is the way in."""
 
+from hayrick.client.async_bucket import AsyncBucket
+from hayrick.client.async_store import AsyncStore
 from hayrick.client.bucket import Bucket
-from hayrick.client.opening import open
+from hayrick.client.opening import open, open_async
 from hayrick.client.store import Store
 from hayrick.errors import (
     Conflict,
@@ -21,6 +23,8 @@ from hayrick.errors import (
 from hayrick.model import Entry, NewObject, ObjectInfo
 
 __all__ = [
+    "AsyncBucket",
+    "AsyncStore",
     "Bucket",
     "Conflict",
     "Corrupt",
@@ -40,4 +44,5 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "open",
+    "open_async",
 ]

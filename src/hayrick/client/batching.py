@@ -1,55 +1,73 @@
-"""How the `*_many` calls split their items and put the answers together. No I/O, so both API forms share it."""
+"""How a `*_many` call splits its items into batches, and puts the answers together."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar, cast
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Sequence
+from typing import Generic, TypeVar, cast
 
-from hayrick.errors import Error, Invalid, NotFound
-from hayrick.limits import PIECE_BYTES_MAX, MiB
-from hayrick.model import NewObject
+from hayrick.errors import Error, Invalid
+from hayrick.limits import PIECE_BYTES_MAX
 
-T = TypeVar("T")
+Given = TypeVar("Given")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Many = Iterable[Item] | AsyncIterable[Item]
+Run = Callable[[list[Item]], Awaitable[Sequence[Result | Error]]]
 
 BATCH_ITEMS = 1000
-_BATCH_BYTES = 8 * MiB
-
-
-def split(items: Iterable[T], size_of: Callable[[T], int] | None = None) -> Iterator[list[T]]:
-    """An item that is too large for a batch comes in a list of its own; see `goes_alone`."""
-    if isinstance(items, str | bytes):
-        raise Invalid(f"Expected many items, not one {type(items).__name__}; put it in a list.")
-    batch: list[T] = []
-    batch_bytes = 0
-    for item in items:
-        size = size_of(item) if size_of else 0
-        if batch and (len(batch) == BATCH_ITEMS or batch_bytes + size > _BATCH_BYTES):
-            yield batch
-            batch, batch_bytes = [], 0
-        batch.append(item)
-        batch_bytes += size
-    if batch:
-        yield batch
+_BATCH_BYTES = PIECE_BYTES_MAX
 
 
 def goes_alone(size: int) -> bool:
-    return size > PIECE_BYTES_MAX
+    """Such an item comes in a batch of its own, and must be sent as a single put."""
+    return size > _BATCH_BYTES
 
 
-def must_be_fetched_alone(outcome: object) -> bool:
-    return isinstance(outcome, Error) and outcome.code == "TooLargeForBatch"
+class _Splitter(Generic[Given, Item]):
+    def __init__(self, prepare: Callable[[Given], tuple[Item, int]]) -> None:
+        self._prepare = prepare
+        self._bytes = 0
+        self.batch: list[Item] = []
+
+    def add(self, given: Given) -> list[Item] | None:
+        """Returns the batch that had no room for it."""
+        item, size = self._prepare(given)
+        full = None
+        if self.batch and (len(self.batch) == BATCH_ITEMS or self._bytes + size > _BATCH_BYTES):
+            full, self.batch, self._bytes = self.batch, [], 0
+        self.batch.append(item)
+        self._bytes += size
+        return full
 
 
-def object_size(new: NewObject) -> int:
-    return len(new.data)
+async def in_batches(
+    items: Many[Given], prepare: Callable[[Given], tuple[Item, int]], run: Run[Item, Result]
+) -> list[Result]:
+    """`prepare` gives an item as it is sent, and its size. Stops after a batch in which an item failed."""
+    if isinstance(items, str | bytes | bytearray | memoryview) or not isinstance(items, Iterable | AsyncIterable):
+        raise Invalid(f"Expected many items, not one {type(items).__name__}; put it in a list.")
+    splitter = _Splitter(prepare)
+    results: list[Result] = []
+    try:
+        if isinstance(items, Iterable):
+            for item in items:
+                if full := splitter.add(item):
+                    _extend(results, await run(full))
+        else:
+            async for item in items:
+                if full := splitter.add(item):
+                    _extend(results, await run(full))
+        if splitter.batch:
+            _extend(results, await run(splitter.batch))
+    except Error as error:
+        error.results = error.results or results
+        raise
+    return results
 
 
-def extend(results: list[T], outcomes: Sequence[T | Error]) -> None:
+def _extend(results: list[Result], outcomes: Sequence[Result | Error]) -> None:
     """Adds a batch's results, or raises its first error with all outcomes so far attached."""
     for outcome in outcomes:
         if isinstance(outcome, Error):
             outcome.results = [*results, *outcomes]
             raise outcome
-    results += cast(Sequence[T], outcomes)
-
-
-def none_where_missing(outcomes: Sequence[T | Error]) -> list[T | Error | None]:
-    return [None if isinstance(each, NotFound) and each.code != "NoSuchBucket" else each for each in outcomes]
+    results += cast(Sequence[Result], outcomes)

@@ -1,15 +1,15 @@
 """A bucket of named objects."""
 
 import builtins
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import partial
+from operator import index
 
-from msgspec.structs import astuple, replace
-
+from hayrick.client import many
 from hayrick.client.backend import Backend
-from hayrick.client.batching import goes_alone, none_where_missing, object_size, split
-from hayrick.client.many import fetch_all, run_batches
-from hayrick.client.source import Source, as_bytes, as_source
-from hayrick.errors import Error, Invalid
+from hayrick.client.coroutines import awaitable, finish
+from hayrick.client.source import Source, as_source
+from hayrick.errors import Invalid
 from hayrick.model import Bytes, Entry, NewObject, ObjectInfo, check_time, make_attributes
 
 
@@ -38,8 +38,7 @@ class Bucket:
 
     def stream(self, name: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         """The bytes `[start:stop]` of one version of the object, in chunks of at most 8 MiB."""
-        check_range(start, stop)
-        return self._backend.read_object(self.name, name, start, stop)
+        return self._backend.read_object(self.name, name, *checked_range(start, stop))
 
     def stat(self, name: str) -> ObjectInfo:
         return self._backend.stat_object(self.name, name)
@@ -49,24 +48,22 @@ class Bucket:
         self._backend.delete_object(self.name, name)
 
     def put_many(self, objects: Iterable[tuple[str, Bytes] | NewObject]) -> builtins.list[Entry]:
-        def put(batch: list[NewObject]) -> Sequence[Entry | Error]:
-            if goes_alone(object_size(new := batch[0])):
-                name, data, content_type, metadata, modified_ns = astuple(new)
-                return [self.put(name, data, content_type=content_type, metadata=metadata, modified_ns=modified_ns)]
-            return self._backend.put_objects(self.name, batch)
-
-        return run_batches(split(map(as_new_object, objects), object_size), put)
+        return finish(
+            many.put_objects(
+                self.name, objects, awaitable(self._backend.put_objects), awaitable(self._backend.put_object)
+            )
+        )
 
     def get_many(self, names: Iterable[str]) -> builtins.list[bytes | None]:
         """In the order asked, with None where an object is missing."""
-        return fetch_all(names, lambda batch: self._backend.get_objects(self.name, batch), self.get)
+        return finish(many.fetch(names, awaitable(partial(self._backend.get_objects, self.name)), awaitable(self.get)))
 
     def find_many(self, names: Iterable[str]) -> builtins.list[Entry | None]:
         """The entries of those names, with None where an object is missing. No data is read."""
-        return run_batches(split(names), lambda batch: none_where_missing(self._backend.find_objects(self.name, batch)))
+        return finish(many.find(names, awaitable(partial(self._backend.find_objects, self.name))))
 
     def delete_many(self, names: Iterable[str]) -> None:
-        run_batches(split(names), lambda batch: self._backend.delete_objects(self.name, batch))
+        finish(many.delete_objects(names, awaitable(partial(self._backend.delete_objects, self.name))))
 
     def list(self, prefix: str = "", *, delimiter: str = "", after: str = "") -> Iterator[Entry]:
         """Lazily, in byte order. With a delimiter, each "folder" is one entry for which `is_prefix` is true."""
@@ -78,14 +75,11 @@ class Bucket:
             after = page.entries[-1].name
 
 
-def as_new_object(item: tuple[str, Bytes] | NewObject) -> NewObject:
-    if isinstance(item, NewObject):
-        return item if type(item.data) is bytes else replace(item, data=as_bytes(item.data))
-    if not isinstance(item, tuple | list) or len(item) != 2:
-        raise Invalid("Each item must be a (name, data) pair or a NewObject. For a dict, pass its items().")
-    return NewObject(item[0], as_bytes(item[1]))
-
-
-def check_range(start: int, stop: int | None) -> None:
+def checked_range(start: int, stop: int | None) -> tuple[int, int | None]:
+    try:
+        start, stop = index(start), None if stop is None else index(stop)
+    except TypeError:
+        raise Invalid("A range is given in whole numbers of bytes.") from None
     if start < 0 or (stop or 0) < 0:
         raise Invalid("A range counts from the object's start, so it cannot be negative.")
+    return start, stop

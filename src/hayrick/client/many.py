@@ -1,40 +1,110 @@
-"""Runs the batches of a `*_many` call, one after another."""
+"""The `*_many` calls, written once for both forms of the API. Each is handed the backend's methods that it needs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from hayrick.client.batching import extend, must_be_fetched_alone, none_where_missing, split
-from hayrick.errors import Error
+from msgspec.structs import replace
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from hayrick.client.batching import Many, Run, goes_alone, in_batches
+from hayrick.client.source import as_bytes
+from hayrick.errors import Error, Invalid, NotFound
+from hayrick.model import Attributes, Bytes, Entry, NewObject, check_time, make_attributes
 
+T = TypeVar("T")
 
-def run_batches(batches: Iterable[list[Item]], run: Callable[[list[Item]], Sequence[Result | Error]]) -> list[Result]:
-    results: list[Result] = []
-    try:
-        for batch in batches:
-            extend(results, run(batch))
-    except Error as error:
-        error.results = error.results or results
-        raise
-    return results
+GivenObject = tuple[str, Bytes] | NewObject
 
 
-def fetch_all(
-    keys: Iterable[str], get_many: Callable[[list[str]], Sequence[bytes | Error]], get: Callable[[str], bytes]
+async def put_blobs(
+    bodies: Many[Bytes],
+    attributes: Attributes,
+    put_many: Callable[[list[Bytes], Attributes], Awaitable[Sequence[str | Error]]],
+    put: Callable[[Bytes, Attributes], Awaitable[str]],
+) -> list[str]:
+    async def run(batch: list[Bytes]) -> Sequence[str | Error]:
+        if goes_alone(len(batch[0])):
+            return [await _outcome(put(batch[0], attributes))]
+        return await put_many(batch, attributes)
+
+    return await in_batches(bodies, _sized_body, run)
+
+
+async def put_objects(
+    bucket: str,
+    objects: Many[GivenObject],
+    put_many: Callable[[str, list[NewObject]], Awaitable[Sequence[Entry | Error]]],
+    put: Callable[[str, str, Bytes, Attributes, int | None], Awaitable[Entry]],
+) -> list[Entry]:
+    async def put_alone(new: NewObject) -> Entry:
+        attributes = make_attributes(new.content_type, new.metadata)
+        return await put(bucket, new.name, new.data, attributes, check_time(new.modified_ns))
+
+    async def run(batch: list[NewObject]) -> Sequence[Entry | Error]:
+        if goes_alone(len(batch[0].data)):
+            return [await _outcome(put_alone(batch[0]))]
+        return await put_many(bucket, batch)
+
+    return await in_batches(objects, _sized_object, run)
+
+
+async def fetch(
+    keys: Many[str], get_many: Run[str, bytes], get: Callable[[str], Awaitable[bytes]]
 ) -> list[bytes | None]:
-    def fetch_alone(key: str) -> bytes | Error:
-        try:
-            return get(key)
-        except Error as error:
-            return error
-
-    def fetch(batch: list[str]) -> list[bytes | Error | None]:
+    async def run(batch: list[str]) -> list[bytes | Error | None]:
         outcomes: list[bytes | Error] = []
         while rest := batch[len(outcomes) :]:
-            answered = zip(rest, get_many(rest), strict=False)
-            outcomes += [fetch_alone(key) if must_be_fetched_alone(each) else each for key, each in answered]
-        return none_where_missing(outcomes)
+            for key, outcome in zip(rest, await get_many(rest), strict=False):
+                is_too_large = isinstance(outcome, Error) and outcome.code == "TooLargeForBatch"
+                outcomes.append(await _outcome(get(key)) if is_too_large else outcome)
+        return _none_where_missing(outcomes)
 
-    return run_batches(split(keys), fetch)
+    return await in_batches(keys, _key, run)
+
+
+async def find(names: Many[str], find_many: Run[str, Entry]) -> list[Entry | None]:
+    async def run(batch: list[str]) -> list[Entry | Error | None]:
+        return _none_where_missing(await find_many(batch))
+
+    return await in_batches(names, _key, run)
+
+
+async def delete_blobs(blob_ids: Many[str], delete_many: Run[str, None]) -> list[bool]:
+    async def run(batch: list[str]) -> list[bool | Error]:
+        return [False if isinstance(end, NotFound) else end or True for end in await delete_many(batch)]
+
+    return await in_batches(blob_ids, _key, run)
+
+
+async def delete_objects(names: Many[str], delete_many: Run[str, None]) -> None:
+    await in_batches(names, _key, delete_many)
+
+
+async def _outcome(call: Awaitable[T]) -> T | Error:
+    try:
+        return await call
+    except Error as error:
+        return error
+
+
+def _none_where_missing(outcomes: Sequence[T | Error]) -> list[T | Error | None]:
+    return [None if isinstance(each, NotFound) and each.code != "NoSuchBucket" else each for each in outcomes]
+
+
+def _key(key: str) -> tuple[str, int]:
+    return key, 0
+
+
+def _sized_body(body: Bytes) -> tuple[Bytes, int]:
+    """Copies a buffer: its batch waits while later items are made, and the caller may fill it again for those."""
+    data = body if type(body) is bytes else bytes(as_bytes(body))
+    return data, len(data)
+
+
+def _sized_object(item: GivenObject) -> tuple[NewObject, int]:
+    if isinstance(item, NewObject):
+        data, size = _sized_body(item.data)
+        return item if data is item.data else replace(item, data=data), size
+    if not isinstance(item, tuple | list) or len(item) != 2:
+        raise Invalid("Each item must be a (name, data) pair or a NewObject. For a dict, pass its items().")
+    data, size = _sized_body(item[1])
+    return NewObject(item[0], data), size

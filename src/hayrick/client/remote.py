@@ -8,7 +8,7 @@ from hayrick.client.http.api import Api
 from hayrick.client.http.blocking import Blocking
 from hayrick.client.http.caller import Caller
 from hayrick.client.http.download import Download
-from hayrick.client.http.endpoint import RETRIES_DEFAULT, TIMEOUT_S_DEFAULT, Endpoint, make_endpoint
+from hayrick.client.http.endpoint import RETRIES_DEFAULT, TIMEOUT_S_DEFAULT, make_endpoint
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -22,7 +22,7 @@ def _blocking(method: Callable[Concatenate[Api, P], Coroutine[Any, Any, T]]) -> 
 
 
 class Remote:
-    """It connects when first used. A pickled copy carries the keys, and makes connections of its own."""
+    """It connects when first used."""
 
     def __init__(
         self,
@@ -33,14 +33,7 @@ class Remote:
         timeout_s: float = TIMEOUT_S_DEFAULT,
         retries: int = RETRIES_DEFAULT,
     ) -> None:
-        self.__setstate__(make_endpoint(url, access_key, secret_key, timeout_s, retries))
-
-    def __getstate__(self) -> Endpoint:
-        return self._endpoint
-
-    def __setstate__(self, endpoint: Endpoint) -> None:
-        self._endpoint: Endpoint = endpoint
-        self._api = Api(Caller(endpoint, Blocking(endpoint)))
+        self._api = Api(Caller(make_endpoint(url, access_key, secret_key, timeout_s, retries), Blocking))
 
     put = _blocking(Api.put)
     get = _blocking(Api.get)

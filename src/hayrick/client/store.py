@@ -1,15 +1,16 @@
 """The handle that `hayrick.open` returns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Self
 
+from hayrick.client import many
 from hayrick.client.backend import Backend
-from hayrick.client.batching import BATCH_ITEMS, goes_alone, split
+from hayrick.client.batching import BATCH_ITEMS
 from hayrick.client.bucket import Bucket
-from hayrick.client.many import fetch_all, run_batches
+from hayrick.client.coroutines import awaitable, finish
 from hayrick.client.source import as_bytes
-from hayrick.errors import Conflict, Error, NotFound
+from hayrick.errors import Conflict, NotFound
 from hayrick.model import Bytes, check_bucket_name, make_attributes
 
 
@@ -38,26 +39,16 @@ class Store:
         self._backend.delete(blob_id)
 
     def put_many(self, bodies: Iterable[Bytes], *, content_type: str | None = None) -> list[str]:
-        attributes = make_attributes(content_type)
-
-        def put(batch: list[Bytes]) -> Sequence[str | Error]:
-            if goes_alone(len(batch[0])):
-                return [self._backend.put(batch[0], attributes)]
-            return self._backend.put_many(batch, attributes)
-
-        return run_batches(split(map(as_bytes, bodies), len), put)
+        put_many, put = awaitable(self._backend.put_many), awaitable(self._backend.put)
+        return finish(many.put_blobs(bodies, make_attributes(content_type), put_many, put))
 
     def get_many(self, blob_ids: Iterable[str]) -> list[bytes | None]:
         """In the order asked, with None where a blob is missing."""
-        return fetch_all(blob_ids, self._backend.get_many, self.get)
+        return finish(many.fetch(blob_ids, awaitable(self._backend.get_many), awaitable(self.get)))
 
     def delete_many(self, blob_ids: Iterable[str]) -> list[bool]:
         """True for each blob that was deleted, and False for each that was missing."""
-
-        def delete(batch: list[str]) -> list[bool | Error]:
-            return [False if isinstance(end, NotFound) else end or True for end in self._backend.delete_many(batch)]
-
-        return run_batches(split(blob_ids), delete)
+        return finish(many.delete_blobs(blob_ids, awaitable(self._backend.delete_many)))
 
     def ids(self) -> Iterator[str]:
         """Every live blob, lazily."""

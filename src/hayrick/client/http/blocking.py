@@ -192,7 +192,7 @@ class Blocking:
         if body is None:
             return connection.send(head + b"\r\n")
         if isinstance(body, Upload):
-            frames = (b"%x\r\n%b\r\n" % (len(part), part) for chunk in body.chunks() for part in slices(chunk))
+            frames = (_framed(part) for chunk in body.chunks() for part in slices(chunk))
             head, end = head + b"transfer-encoding: chunked\r\n\r\n", b"0\r\n\r\n"
         else:
             head += b"content-length: %d\r\n\r\n" % len(body)
@@ -205,3 +205,7 @@ class Blocking:
             if connection.has_input() or not connection.send(frame):
                 return False
         return not end or connection.send(end)
+
+
+def _framed(part: memoryview) -> bytes:
+    return b"".join((b"%x\r\n" % len(part), part, b"\r\n"))

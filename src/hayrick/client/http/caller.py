@@ -1,6 +1,7 @@
 """Sends a request until it is answered, repeating only what is safe to repeat."""
 
 import random
+from collections.abc import Callable
 
 from hayrick.client.http.answers import Answer, failure
 from hayrick.client.http.endpoint import Endpoint
@@ -25,10 +26,15 @@ class Attempts:
 
 
 class Caller:
-    def __init__(self, endpoint: Endpoint, transport: Transport) -> None:
+    def __init__(self, endpoint: Endpoint, transport_for: Callable[[Endpoint], Transport]) -> None:
         self._endpoint = endpoint
-        self._transport = transport
+        self._transport_for = transport_for
+        self._transport = transport_for(endpoint)
         self._closed = False
+
+    def __reduce__(self) -> tuple[type["Caller"], tuple[Endpoint, Callable[[Endpoint], Transport]]]:
+        """A pickled copy carries the keys, and makes connections of its own."""
+        return Caller, (self._endpoint, self._transport_for)
 
     async def close(self) -> None:
         self._closed = True

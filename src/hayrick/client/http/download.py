@@ -65,13 +65,12 @@ class Download:
     async def _resume(self, broken: Broken) -> None:
         self.close()
         await self._caller.recover(self._request(), self._attempts, broken)
-        if not self._has_given_bytes:
-            await self.begin()
-            return
         try:
-            await self._ask()
+            await self.begin()
         except (PreconditionFailed, NotFound):
-            raise _changed() from None
+            if self._has_given_bytes:
+                raise _changed() from None
+            raise
 
     def _request(self) -> Request:
         headers = {}

@@ -3,8 +3,9 @@
 import os
 import re
 from base64 import b64encode
-from dataclasses import dataclass, field
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from hayrick.errors import Invalid
 from hayrick.wire import ACCESS_KEY_VARIABLE, SECRET_KEY_VARIABLE
@@ -17,14 +18,16 @@ _PORT_BY_SCHEME = {"http": 80, "https": 443}
 _HOST = re.compile(r"[a-z0-9_.-]+|[0-9a-f:.]+")
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True):
     scheme: str
     host: str
     port: int
-    authorization: str | None = field(repr=False)
+    authorization: str | None
     timeout_s: float
     retries: int
+
+    def __repr__(self) -> str:
+        return f"<Endpoint {self.url}>"  # Tracebacks that show their variables must not show the keys.
 
     @property
     def authority(self) -> str:

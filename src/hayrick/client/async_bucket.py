@@ -1,0 +1,72 @@
+"""A bucket of named objects, for asyncio."""
+
+import builtins
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING
+
+from hayrick.client import many
+from hayrick.client.batching import Many
+from hayrick.client.bucket import checked_range
+from hayrick.client.source import AsyncSource, as_async_source
+from hayrick.model import Entry, ObjectInfo, check_time, make_attributes
+
+if TYPE_CHECKING:
+    from hayrick.client.http.api import Api
+
+
+class AsyncBucket:
+    """`Bucket` for asyncio: see there for each method."""
+
+    def __init__(self, api: "Api", name: str) -> None:
+        self._api = api
+        self.name = name
+
+    async def put(
+        self,
+        name: str,
+        data: AsyncSource,
+        *,
+        content_type: str | None = None,
+        metadata: dict[str, str] | None = None,
+        modified_ns: int | None = None,
+    ) -> Entry:
+        """Also takes an async file or an async iterable of chunks. A plain file is read in a thread."""
+        attributes = make_attributes(content_type, metadata)
+        return await self._api.put_object(self.name, name, as_async_source(data), attributes, check_time(modified_ns))
+
+    async def get(self, name: str) -> bytes:
+        return await (await self._api.read_object(self.name, name, 0, None)).read_all()
+
+    async def stream(self, name: str, start: int = 0, stop: int | None = None) -> AsyncGenerator[bytes, None]:
+        with closing(await self._api.read_object(self.name, name, *checked_range(start, stop))) as download:
+            while chunk := await download.read():
+                yield chunk
+
+    async def stat(self, name: str) -> ObjectInfo:
+        return await self._api.stat_object(self.name, name)
+
+    async def delete(self, name: str) -> None:
+        await self._api.delete_object(self.name, name)
+
+    async def put_many(self, objects: Many[many.GivenObject]) -> builtins.list[Entry]:
+        return await many.put_objects(self.name, objects, self._api.put_objects, self._api.put_object)
+
+    async def get_many(self, names: Many[str]) -> builtins.list[bytes | None]:
+        return await many.fetch(names, partial(self._api.get_objects, self.name), self.get)
+
+    async def find_many(self, names: Many[str]) -> builtins.list[Entry | None]:
+        return await many.find(names, partial(self._api.find_objects, self.name))
+
+    async def delete_many(self, names: Many[str]) -> None:
+        await many.delete_objects(names, partial(self._api.delete_objects, self.name))
+
+    async def list(self, prefix: str = "", *, delimiter: str = "", after: str = "") -> AsyncIterator[Entry]:
+        while True:
+            page = await self._api.list_page(self.name, prefix, delimiter, after)
+            for entry in page.entries:
+                yield entry
+            if not page.truncated:
+                return
+            after = page.entries[-1].name

@@ -1,0 +1,81 @@
+"""The handle that `hayrick.open_async` returns."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
+
+from hayrick.client import many
+from hayrick.client.async_bucket import AsyncBucket
+from hayrick.client.batching import BATCH_ITEMS, Many
+from hayrick.client.source import as_bytes
+from hayrick.errors import Conflict, NotFound
+from hayrick.model import Bytes, check_bucket_name, make_attributes
+
+if TYPE_CHECKING:
+    from hayrick.client.http.api import Api
+
+
+class AsyncStore:
+    """`Store` for asyncio: see there for each method. The `*_many` calls take async iterables too."""
+
+    def __init__(self, api: "Api") -> None:
+        self._api = api
+
+    async def put(self, data: Bytes, *, content_type: str | None = None) -> str:
+        return await self._api.put(as_bytes(data), make_attributes(content_type))
+
+    async def get(self, blob_id: str) -> bytes:
+        return await self._api.get(blob_id)
+
+    async def replace(self, blob_id: str, data: Bytes, *, content_type: str | None = None) -> None:
+        await self._api.replace(blob_id, as_bytes(data), make_attributes(content_type))
+
+    async def delete(self, blob_id: str) -> None:
+        await self._api.delete(blob_id)
+
+    async def put_many(self, bodies: Many[Bytes], *, content_type: str | None = None) -> list[str]:
+        return await many.put_blobs(bodies, make_attributes(content_type), self._api.put_many, self._api.put)
+
+    async def get_many(self, blob_ids: Many[str]) -> list[bytes | None]:
+        return await many.fetch(blob_ids, self._api.get_many, self.get)
+
+    async def delete_many(self, blob_ids: Many[str]) -> list[bool]:
+        return await many.delete_blobs(blob_ids, self._api.delete_many)
+
+    async def ids(self) -> AsyncIterator[str]:
+        after = None
+        while True:
+            page = await self._api.ids(after, BATCH_ITEMS)
+            for blob_id in page:
+                yield blob_id
+            if len(page) < BATCH_ITEMS:
+                return
+            after = page[-1]
+
+    async def bucket(self, name: str, *, create: bool = False) -> AsyncBucket:
+        try:
+            await self._api.check_bucket(check_bucket_name(name))
+        except NotFound:
+            if not create:
+                raise
+            with suppress(Conflict):
+                await self._api.create_bucket(name)
+        return AsyncBucket(self._api, name)
+
+    async def buckets(self) -> list[str]:
+        return await self._api.buckets()
+
+    async def delete_bucket(self, name: str) -> None:
+        await self._api.delete_bucket(check_bucket_name(name))
+
+    async def status(self) -> dict[str, Any]:
+        return await self._api.status()
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
