@@ -1,0 +1,1 @@
+"""Measures Hayrick beside its peers. docs/benchmarks.md gives the method."""

@@ -1,0 +1,80 @@
+"""Warm GETs over HTTP, on tmpfs, with each server on one core and wrk on another."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from statistics import median
+
+import hayrick
+from bench import samples, wrk
+from bench.machine import CLIENT_CORE, SERVER_CORE
+from bench.run import Run, require
+from bench.samples import LARGE, SMALL, KiB
+from bench.servers import BLOBS, BUCKET, Server, run_hayrick, run_nginx, run_seaweed
+from bench.table import MILLISECONDS, Row, Target, alternate, compared
+
+_TARGETS = {SMALL: Target("at least", 2.5), LARGE: Target("at least", 2)}
+_WRK_BUSY_MAX = 0.9
+
+Stocked = dict[str, tuple[Server, list[str]]]  # Each contender's server, and its path for each sample.
+
+
+def rows(run: Run) -> Iterator[Row]:
+    if not run.has("wrk"):
+        return
+    for size, target in _TARGETS.items():
+        with ExitStack() as stack:
+            contenders = {}
+            for name, (server, paths) in _stock(run, stack, size).items():
+                for number, path in enumerate(paths):
+                    require(server.ask("GET", path) == samples.body(number, size), f"{name}: wrong bytes at {path}")
+                contenders[name] = partial(wrk.read, run, server, samples.shuffled(paths), size, CLIENT_CORE)
+            loads = alternate(contenders, run.pairs)
+        yield from _report(loads, f"{size // KiB} KiB", target)
+
+
+def _stock(run: Run, stack: ExitStack, size: int) -> Stocked:
+    count, folder = run.pick(5000, quick=200), run.memory / str(size)
+    names = [samples.name(number) for number in range(count)]
+    stocked: Stocked = {}
+    if run.has("weed"):
+        folder.mkdir()
+        seaweed = stack.enter_context(run_seaweed(folder / "seaweed", SERVER_CORE))
+        paths = seaweed.new_paths(count)
+        for path, body in zip(paths, samples.bodies(count, size), strict=True):
+            seaweed.ask("PUT", path, body, status=201)
+        stocked["SeaweedFS"] = seaweed, paths
+
+    with hayrick.open(folder / "hayrick") as store:
+        ids = store.put_many(samples.bodies(count, size))
+        store.bucket(BUCKET, create=True).put_many(zip(names, samples.bodies(count, size), strict=True))
+    ours = stack.enter_context(run_hayrick(folder / "hayrick", 1, SERVER_CORE))
+    stocked["by id"] = ours, [f"{BLOBS}/{blob_id}" for blob_id in ids]
+    stocked["by name"] = ours, [f"/{BUCKET}/{name}" for name in names]
+
+    if run.has("nginx"):
+        root = samples.write_files(folder / "files", count, size)
+        nginx = stack.enter_context(run_nginx(folder / "nginx", root, SERVER_CORE))
+        stocked["nginx"] = nginx, [f"/{name}" for name in names]
+    return stocked
+
+
+def _report(loads: dict[str, list[wrk.Load]], size: str, target: Target) -> Iterator[Row]:
+    rates = {name: [load.per_s for load in each] for name, each in loads.items()}
+    p99s = {name: [load.p99_ms for load in each] for name, each in loads.items()}
+    work = f"Warm GET by id, {size}"
+    if "SeaweedFS" in loads:
+        yield compared(
+            work + _caveat(loads, "by id", "SeaweedFS"), rates["by id"], "SeaweedFS", rates["SeaweedFS"], target
+        )
+        yield compared(f"{work}, p99", p99s["by id"], "SeaweedFS", p99s["SeaweedFS"], Target("under", 1), MILLISECONDS)
+    if "nginx" in loads:
+        ceiling = f"nginx on plain files (p99 {MILLISECONDS.format(median(p99s['nginx']))})"
+        yield compared(f"{work}, ceiling{_caveat(loads, 'by id', 'nginx')}", rates["by id"], ceiling, rates["nginx"])
+    work = f"Warm GET by name, {size} (p99 {MILLISECONDS.format(median(p99s['by name']))})"
+    yield compared(work + _caveat(loads, "by name", "by id"), rates["by name"], "Hayrick by id", rates["by id"])
+
+
+def _caveat(loads: dict[str, list[wrk.Load]], *names: str) -> str:
+    limited = [name for name in names if median(load.busy for load in loads[name]) > _WRK_BUSY_MAX]
+    return f" (wrk's own core was full: {', '.join(limited)})" if limited else ""

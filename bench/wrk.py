@@ -1,0 +1,57 @@
+"""Drives a server with wrk. A round with any error raises instead of giving a figure."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.processes import output_of
+from bench.run import Run, require
+from bench.servers import Server
+
+CONNECTIONS = 32
+_SCRIPT = Path(__file__).with_name("wrk.lua")
+_WRITES_PER_S_MAX = 150_000  # Only sizes the list of new paths.
+
+
+class Load(NamedTuple):
+    per_s: float
+    p99_ms: float
+    bytes_per_answer: float
+    busy: float  # The share of a core that wrk took. Near 1, the figure may be wrk's limit and not the server's.
+
+
+def read(run: Run, server: Server, paths: Sequence[str], size: int, cores: set[int] | None) -> Load:
+    load = _drive(run, server, paths, ["GET"], cores)
+    require(load.bytes_per_answer >= size, f"{server.url} sent {load.bytes_per_answer:.0f} bytes an answer, not {size}")
+    return load
+
+
+def paths_per_round(run: Run) -> int:
+    """How many new paths `write` needs."""
+    return _WRITES_PER_S_MAX * run.round_s
+
+
+def write(
+    run: Run, server: Server, method: str, paths: Sequence[str], size: int, status: int, cores: set[int] | None
+) -> Load:
+    body = run.memory / "wrk-body"
+    body.write_bytes(os.urandom(size))
+    os.sync()  # Or this round would pay for what the last one left unwritten.
+    return _drive(run, server, paths, [method, str(body), str(status)], cores)
+
+
+def _drive(run: Run, server: Server, paths: Sequence[str], arguments: list[str], cores: set[int] | None) -> Load:
+    listing = run.memory / "wrk-paths"
+    listing.write_text("\n".join(paths))
+    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{run.round_s}s", "--timeout=30s", f"--script={_SCRIPT}"]
+    command += [f"--header={name}: {value}" for name, value in server.headers.items()]
+    output = output_of([*command, server.url, "--", listing, *arguments], cores=cores)
+    last_line = output.splitlines()[-1]
+    require(last_line.startswith("{"), f"wrk's script did not run:\n{output}")
+    said = json.loads(last_line)
+    require(not said["exhausted"], f"{server.url} used up all {len(paths):,} new paths; raise _WRITES_PER_S_MAX")
+    require(said["answers"] and not said["bad_status"] and not said["bad_socket"], f"errors or no answers:\n{output}")
+    answers, seconds = said["answers"], said["seconds"]
+    return Load(answers / seconds, said["p99_ms"], said["bytes"] / answers, said["cpu_s"] / seconds)
