@@ -5,3 +5,13 @@ from cyclopts import Parameter
 
 def argument(name: str) -> Parameter:
     return Parameter(name=name, show_env_var=False)
+
+
+def path_or_dash(name: str) -> Parameter:
+    return Parameter(name=name, show_env_var=False, allow_leading_hyphen=True, validator=_refuse_flags)
+
+
+def _refuse_flags(_: object, value: str) -> None:
+    """Letting `-` through also lets a mistyped flag through, which would pass for a file's name."""
+    if value.startswith("-") and value != "-":
+        raise ValueError(f"There is no such flag. For a file of that name, write ./{value}")

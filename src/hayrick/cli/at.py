@@ -39,11 +39,8 @@ def open_store(at: str, *, create: bool = False) -> hayrick.Store:
 
 
 def _root(at: str) -> Path:
-    host, _, port = at.rstrip("/").rpartition(":")
     if not at:
         raise Invalid("--at needs a data folder or a server's URL.")
-    if host and "/" not in host and port.isdigit() and not Path(at).exists():
-        raise Invalid(f"{at} looks like a server's address. Write http://{at}, or ./{at} for a folder.")
     return Path(expanduser(at))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 from hayrick import Store
-from hayrick.cli.arguments import argument
+from hayrick.cli.arguments import argument, path_or_dash
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.places import Place, is_blob_id
 from hayrick.cli.tallying import new_tally
@@ -21,7 +21,7 @@ from hayrick.units import format_size
 
 def get(
     what: Annotated[str, argument("ID|BUCKET/NAME")],
-    file: Annotated[str, argument("FILE")] = "-",
+    file: Annotated[str, path_or_dash("FILE")] = "-",
     /,
     *,
     at: At = DEFAULT_AT,

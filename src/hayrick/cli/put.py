@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from hayrick import limits
-from hayrick.cli.arguments import argument
+from hayrick.cli.arguments import argument, path_or_dash
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.places import Place
 from hayrick.cli.tallying import new_tally
@@ -19,7 +19,7 @@ from hayrick.units import format_size
 
 
 def put(
-    file: Annotated[str, argument("FILE")],
+    file: Annotated[str, path_or_dash("FILE")],
     target: Annotated[str | None, argument("BUCKET/NAME")] = None,
     /,
     *,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from hayrick.cli.arguments import argument
+from hayrick.cli.arguments import argument, path_or_dash
 from hayrick.cli.at import DEFAULT_AT, At, data_folder_test, has_store, open_store
 from hayrick.cli.places import Place
 from hayrick.cli.tallying import new_tally, showing
@@ -24,7 +24,7 @@ InBucket = Annotated[str, argument("BUCKET/PREFIX")]
 
 
 def import_(
-    source: Annotated[str, argument("SOURCE")],
+    source: Annotated[str, path_or_dash("SOURCE")],
     into: InBucket,
     /,
     *,
@@ -50,7 +50,7 @@ def import_(
         zip_encoding: The code page of names in a zip that are not UTF-8.
     """
     place, tally, is_data_folder = Place.parse(into), new_tally(), data_folder_test(at)
-    path = Path("/dev/stdin") if source == "-" else _outside_the_store(source, is_data_folder)
+    path = None if source == "-" else _outside_the_store(source, is_data_folder)
     with ExitStack() as stack:
         files = stack.enter_context(open_source(path, zip_encoding, is_data_folder, tally))
         bucket = None

@@ -25,9 +25,9 @@ _OTHER_TAR_NAME = re.compile(r"\.(tar\.(zst|lz4|lz|lzma|lzo|br|z)|tzst)$", re.IG
 
 @contextmanager
 def open_source(
-    path: Path, zip_encoding: str, is_data_folder: Callable[[str], bool], tally: Tally
+    path: Path | None, zip_encoding: str, is_data_folder: Callable[[str], bool], tally: Tally
 ) -> Iterator[Source[Any]]:
-    """A pipe is taken to carry a tar."""
+    """No path means standard input. That, like any pipe, is taken to carry a tar."""
     try:
         b"a".decode(zip_encoding, "ignore")
     except LookupError:
@@ -37,6 +37,9 @@ def open_source(
         def on_disk(found: Iterator[Found]) -> FolderSource:
             return FolderSource(found, stack.enter_context(closing(Readers())), tally)
 
+        if path is None:
+            yield TarSource(stack.enter_context(open(0, "rb", closefd=False)), "standard input", tally)
+            return
         mode = path.stat().st_mode
         if stat.S_ISDIR(mode):
             os.scandir(path).close()  # An unreadable source should fail before a bucket is made for it.
