@@ -5,6 +5,7 @@ metadata can make more) and cannot notice a refusal while they send.
 """
 
 import os
+import select
 import socket
 import ssl
 import time
@@ -17,9 +18,10 @@ from hayrick.client.http.endpoint import Endpoint
 from hayrick.client.http.transport import IDLE_S_MAX, Broken, Request, slices, tls_context
 from hayrick.client.http.upload import Upload
 from hayrick.limits import KiB
+from hayrick.model import Bytes
 
 _RECEIVE_BYTES = 120 * KiB  # From 128 KiB on, malloc may map and unmap each buffer.
-_ONE_SEND_BYTES_MAX = 256 * KiB
+_ONE_SEND_BYTES_MAX = 64 * KiB
 _HEAD_BYTES_MAX = 256 * KiB
 _IDLE_CONNECTIONS_MAX = 64
 
@@ -58,6 +60,26 @@ class _Connection:
             raise Broken(error) from error
         except OSError:
             return False
+        return True
+
+    def send_unless_answered(self, data: Bytes) -> bool:
+        """For more than the buffers hold: a server that has refused may never read the rest."""
+        rest, timeout_s, poller = memoryview(data), self.socket.gettimeout(), select.poll()
+        assert timeout_s
+        poller.register(self.socket, select.POLLIN | select.POLLOUT)
+        self.socket.setblocking(False)
+        try:
+            while rest:
+                if not poller.poll(timeout_s * 1000):
+                    raise Broken(TimeoutError())
+                if self.has_input():
+                    return False
+                with suppress(BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+                    rest = rest[self.socket.send(rest) :]
+        except OSError:
+            return False
+        finally:
+            self.socket.settimeout(timeout_s)
         return True
 
     def receive(self) -> bytes:
@@ -193,18 +215,15 @@ class Blocking:
             return connection.send(head + b"\r\n")
         if isinstance(body, Upload):
             frames = (_framed(part) for chunk in body.chunks() for part in slices(chunk))
-            head, end = head + b"transfer-encoding: chunked\r\n\r\n", b"0\r\n\r\n"
-        else:
-            head += b"content-length: %d\r\n\r\n" % len(body)
-            if len(body) <= _ONE_SEND_BYTES_MAX:
-                return connection.send(head + body)
-            frames, end = (bytes(part) for part in slices(body)), b""
-        if not connection.send(head):
-            return False
-        for frame in frames:
-            if connection.has_input() or not connection.send(frame):
-                return False
-        return not end or connection.send(end)
+            return (
+                connection.send(head + b"transfer-encoding: chunked\r\n\r\n")
+                and all(map(connection.send_unless_answered, frames))
+                and connection.send(b"0\r\n\r\n")
+            )
+        head += b"content-length: %d\r\n\r\n" % len(body)
+        if len(body) <= _ONE_SEND_BYTES_MAX:
+            return connection.send(head + body)
+        return connection.send(head) and connection.send_unless_answered(body)
 
 
 def _framed(part: memoryview) -> bytes:

@@ -93,6 +93,7 @@ class _Sending:
                 return
             for part in slices(chunk):
                 yield bytes(part)  # aiohttp may hold on to it after the caller has filled its buffer again.
+                await asyncio.sleep(0)  # While the server keeps up, nothing else here would let other tasks run.
                 self._wind_clock(self._timeout_s)
 
 

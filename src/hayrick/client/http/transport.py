@@ -12,7 +12,7 @@ from hayrick.limits import MiB
 from hayrick.model import Bytes
 
 IDLE_S_MAX = 30  # Well under a server's or a proxy's own limit, so that no request races with their closing.
-SEND_BYTES = 1 * MiB  # The timeout applies to each such slice, and a refusal is noticed between them.
+SEND_BYTES = 1 * MiB  # A large chunk is framed or buffered in such slices, so that it is never copied whole.
 
 
 class Request(Struct, gc=False):
