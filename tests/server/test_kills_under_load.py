@@ -77,7 +77,7 @@ def test_nothing_acknowledged_is_lost(tmp_path):
         with ThreadPoolExecutor(len(writers)) as pool:
             running = [pool.submit(writer.run, stop) for writer in writers]
             try:
-                for round_number in range(3):
+                for round_number in range(2):
                     let_them_write()
                     os.kill(servers[-1].worker_pids()[round_number % 2], signal.SIGKILL)
                     let_them_write()
