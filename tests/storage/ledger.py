@@ -61,7 +61,7 @@ class Ledger:
         self.blobs: Possible = {}
         self.objects: Possible = {}
         self.has_bucket = False
-        self._unanswered_blobs: list[bytes] = []  # They may turn up, under ids that nobody was told.
+        self.unanswered_blobs: list[bytes] = []  # They may turn up, under ids that nobody was told.
 
     def live_blobs(self) -> list[str]:
         return [blob_id for blob_id, possible in self.blobs.items() if None not in possible]
@@ -72,13 +72,13 @@ class Ledger:
             self.has_bucket = True
 
     def put_blobs(self, box: Box, *blobs: bytes) -> None:
-        self._unanswered_blobs += blobs
+        self.unanswered_blobs += blobs
         outcomes = box.blobs.put_many([Draft(blob) for blob in blobs])
         for blob, outcome in zip(blobs, outcomes, strict=True):
             if not isinstance(outcome, Error):
                 assert outcome.address.hex() not in self.blobs, "An id was given twice."
                 self.blobs[outcome.address.hex()] = {blob}
-                self._unanswered_blobs.remove(blob)
+                self.unanswered_blobs.remove(blob)
         _raise_first(outcomes)
 
     def replace_blob(self, box: Box, blob_id: str, data: bytes) -> None:
@@ -113,7 +113,7 @@ class Ledger:
         listed = {blob_id: get_blob(box, blob_id) for blob_id in box.blobs.ids(None, 1 << 20)}
         assert listed.keys() & blobs.keys() == {blob_id for blob_id, data in blobs.items() if data is not None}
         strangers = {blob_id: data for blob_id, data in listed.items() if blob_id not in blobs}
-        assert all(data in self._unanswered_blobs for data in strangers.values()), "A blob was invented."
+        assert all(data in self.unanswered_blobs for data in strangers.values()), "A blob was invented."
 
         has_bucket = BUCKET in box.catalog.buckets()
         assert has_bucket or not self.has_bucket, "The bucket is lost."
@@ -129,7 +129,7 @@ class Ledger:
             self.blobs = {blob_id: {data} for blob_id, data in (blobs | strangers).items()}
             self.objects = {name: {data} for name, data in objects.items()}
             self.has_bucket = has_bucket
-            self._unanswered_blobs = []
+            self.unanswered_blobs = []
 
 
 @contextmanager

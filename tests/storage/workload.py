@@ -1,15 +1,21 @@
 """A short life of a box that has one of everything. To put a new feature under every fault, add a step."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import copy
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+
+import apsw
 
 from hayrick.errors import Error, NoSpace, NotFound, Unavailable
 from hayrick.limits import VOLUME_BYTES_MIN
 from hayrick.objects.box import Box
-from tests.storage.ledger import BUCKET, PIECE_BYTES, Ledger, orphans
-from tests.support.fake_disk import Crash, Operation
+from tests.storage.ledger import PIECE_BYTES, Ledger, orphans
+from tests.support.fake_disk import Crash, Fault, Operation
 from tests.support.machine import Machine
+
+_FIRST_SEED = 1000 * int(os.environ.get("HAYRICK_TEST_SEED", "0"))  # Set it to draw other survivors.
 
 
 class Workload:
@@ -74,17 +80,25 @@ class Workload:
         self.ledger.check(self.box)
         self.recover()
         self.ledger.check(self.box)
+        self.check_no_orphans()
+
+    def check_no_orphans(self) -> None:
         if all(volume["state"] != "failed" for volume in self.box.status()["volumes"]):  # Those take no tombstones.
             assert orphans(self.box) == []
-        assert BUCKET in self.box.catalog.buckets()
 
     def reboot(self) -> None:
         self._box = None
         self.machine.reboot()
 
+    @contextmanager
+    def rebooted_copy(self) -> Iterator["Workload"]:
+        with self.machine.rebooted_copy() as machine:
+            yield Workload(machine, copy.deepcopy(self.ledger))
+
     def _restart(self) -> None:
-        self.box.close()
-        self.box.host.disk.check_alive()  # Closing swallows what SQLite's last checkpoint raises.
+        # SQLite ignores a failure of its last checkpoint, but APSW passes on whatever a VFS in Python raised.
+        with suppress(apsw.IOError, apsw.FullError):
+            self.box.close()
         self.kill()
 
     def _replace_blob(self, data: bytes) -> None:
@@ -92,13 +106,29 @@ class Workload:
             self.ledger.replace_blob(self.box, self.ledger.live_blobs()[0], data)
 
 
-def small_machine(scratch: Path, seed: int) -> Machine:
-    return Machine(scratch, seed, volume_bytes=VOLUME_BYTES_MIN)
-
-
-def operations_of_workload(scratch: Path) -> list[Operation]:
+def struck_workloads(
+    scratch: Path, *faults: Fault, only: Callable[[Operation], bool] = lambda _: True
+) -> list[AbstractContextManager[Workload]]:
+    """One for each operation of the workload. Entering it runs the workload, with the faults at that operation."""
     with small_machine(scratch, seed=0) as machine:
         workload = Workload(machine)
         workload.run()
         assert not workload.errors
-        return machine.drive.operations
+        steps = [step for step, operation in enumerate(machine.drive.operations) if only(operation)]
+    assert steps
+    return [_struck(scratch, faults, step) for step in steps]
+
+
+@contextmanager
+def _struck(scratch: Path, faults: Sequence[Fault], step: int) -> Iterator[Workload]:
+    with small_machine(scratch, seed=_FIRST_SEED + step) as machine:
+        for fault in faults:
+            machine.drive.plan(fault, step)
+        workload = Workload(machine)
+        workload.run()
+        assert not machine.drive.cancel_plans()
+        yield workload
+
+
+def small_machine(scratch: Path, seed: int) -> Machine:
+    return Machine(scratch, seed, volume_bytes=VOLUME_BYTES_MIN)

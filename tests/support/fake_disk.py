@@ -62,6 +62,9 @@ class Operation(NamedTuple):
     kind: str
     name: str
 
+    def is_a(self, kind: str | None, suffix: str = "") -> bool:
+        return kind in (None, self.kind) and self.name.endswith(suffix)
+
 
 @dataclass
 class _Plan:
@@ -113,6 +116,8 @@ class Drive:
     def reboot(self, folder: Path) -> "Drive":
         """Cuts the power if it is still on, and puts what survives into a new folder. Each call draws anew."""
         self._cut_power()
+        for disk in self._disks:
+            disk.kill()
         self._top.write_survivors(folder, self._random)
         drive = Drive(folder, self._random)
         drive.capacity, drive.descriptor_limit = self.capacity, self.descriptor_limit
@@ -156,12 +161,12 @@ class Drive:
     @contextmanager
     def operation(self, disk: "FakeDisk", kind: str, path: Path, inode: Inode | None = None) -> Iterator[None]:
         disk.check_alive()
-        due = self._due(kind, path.name)
+        due = self._due(operation := Operation(kind, path.name))
         for action in due:
             if not isinstance(action, Fault):
                 action()
         with self.mutex:
-            self.operations.append(Operation(kind, path.name))
+            self.operations.append(operation)
             self._notice_stores()
             if Fault.POWER_CUT in due:
                 self._cut_power()
@@ -179,10 +184,10 @@ class Drive:
                 disk.alive &= Fault.DEATH_AFTER not in due
                 disk.check_alive()
 
-    def _due(self, kind: str, name: str) -> list[Fault | Callable[[], object]]:
+    def _due(self, operation: Operation) -> list[Fault | Callable[[], object]]:
         with self.mutex:
             for plan in self._plans:
-                plan.skip -= plan.kind in (None, kind) and name.endswith(plan.suffix)
+                plan.skip -= operation.is_a(plan.kind, plan.suffix)
             due = [plan.action for plan in self._plans if plan.skip < 0]
             self._plans = [plan for plan in self._plans if plan.skip >= 0]
             return due

@@ -12,7 +12,7 @@ from hayrick.limits import VOLUME_BYTES_DEFAULT
 from hayrick.model import SECOND_NS
 from hayrick.objects.box import Box
 from hayrick.objects.settings import Settings
-from tests.support.fake_disk import Drive
+from tests.support.fake_disk import Crash, Drive
 
 
 class FakeClock:
@@ -37,6 +37,7 @@ class Machine:
         self.random = Random(seed)
         self.clock = FakeClock()
         self.settings = Settings(volume_bytes=volume_bytes)
+        self._boxes: list[Box] = []  # Or the garbage collector would end processes, at times that no seed decides.
         self._scratch = scratch.resolve()
         self.drive = Drive(Path(tempfile.mkdtemp(dir=self._scratch)), self.random)
 
@@ -59,9 +60,13 @@ class Machine:
     def open(self) -> Box:
         host = self.host()
         try:
-            return Box(self.root, self.settings, host)
-        except BaseException:
+            self._boxes.append(box := Box(self.root, self.settings, host))
+            return box
+        except BaseException as error:
+            crashed = not host.disk.alive
             host.disk.kill()
+            if crashed:
+                raise Crash from error  # APSW may have raised an error of its own while rolling back.
             raise
 
     def kill(self, box: Box) -> None:
@@ -76,7 +81,7 @@ class Machine:
     def rebooted_copy(self) -> Iterator["Machine"]:
         """Like `reboot`, but leaves this machine off, so that one cut can be followed up in many ways."""
         twin = copy.copy(self)
-        twin.drive = self._rebooted_drive()
+        twin.drive, twin._boxes = self._rebooted_drive(), []
         with twin:
             yield twin
 
