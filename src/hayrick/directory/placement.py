@@ -27,6 +27,8 @@ class Placement:
             claim = self._claim or self._claim_existing() or self._claim_new()
             # Listed before its first id is given out, so that a lost file is an outage and never "not found".
             if not self._catalog.has_volume(claim[0]):
+                disk, folder = self._store.host.disk, self._store.folder
+                disk.sync_folder(folder.current)  # Whoever created it may have stopped short of this.
                 self._catalog.commit_one(AddVolume(claim[0]))
             self._claim = claim
             return claim[0]

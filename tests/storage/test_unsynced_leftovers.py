@@ -1,0 +1,29 @@
+"""What a dead process left in the page cache looks durable to the next one, which must not build on it unsynced."""
+
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from tests.storage.ledger import Ledger
+from tests.support.fake_disk import Crash, Fault
+from tests.support.machine import Machine
+
+
+def check_after_power_cuts(machine: Machine, ledger: Ledger) -> None:
+    for _ in range(8):
+        with machine.rebooted_copy() as twin:
+            ledger.check(twin.open(), settle=False)
+
+
+def test_a_volume_whose_creator_died_before_syncing_its_name_is_not_lost(machine: Machine) -> None:
+    ledger, doomed = Ledger(), machine.open()
+    machine.drive.plan(Fault.DEATH_AFTER, kind="rename", suffix=".vol")
+    with pytest.raises(Crash):
+        ledger.put_blobs(doomed, b"never written")
+    machine.kill(doomed)
+
+    ledger.put_blobs(machine.open(), b"acknowledged")
+
+    check_after_power_cuts(machine, ledger)
