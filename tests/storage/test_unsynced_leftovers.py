@@ -27,3 +27,14 @@ def test_a_volume_whose_creator_died_before_syncing_its_name_is_not_lost(machine
     ledger.put_blobs(machine.open(), b"acknowledged")
 
     check_after_power_cuts(machine, ledger)
+
+
+def test_a_data_folder_whose_creator_died_before_syncing_its_name_is_not_lost(machine: Machine) -> None:
+    machine.drive.plan(Fault.DEATH_AFTER, kind="mkdir")
+    with pytest.raises(Crash):
+        machine.open()
+
+    ledger = Ledger()
+    ledger.put_blobs(machine.open(), b"acknowledged")
+
+    check_after_power_cuts(machine, ledger)

@@ -11,6 +11,7 @@ import os
 import resource
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -124,6 +125,9 @@ class Disk:
         """Makes a folder that only its owner can enter, and any missing parents, durably."""
         if not path.parent.is_dir():
             self.make_folder(path.parent)
+        elif not path.is_dir() and not os.path.ismount(path.parent):
+            with suppress(PermissionError):  # Whoever made the parent may not have synced its name.
+                self.sync_folder(path.parent.parent)
         if not path.is_dir():
             self.make_one_folder(path)
             self.sync_folder(path.parent)
