@@ -38,3 +38,26 @@ def test_a_data_folder_whose_creator_died_before_syncing_its_name_is_not_lost(ma
     ledger.put_blobs(machine.open(), b"acknowledged")
 
     check_after_power_cuts(machine, ledger)
+
+
+def test_an_unsynced_commit_does_not_cost_the_old_version_its_needle(tmp_path: Path) -> None:
+    """SQLite recovers such a commit from the cache. Were it lost later, the name would point at a tombstone."""
+    for step in count():
+        with Machine(tmp_path, seed=step) as machine:
+            ledger, doomed = Ledger(), machine.open()
+            ledger.ensure_bucket(doomed)
+            ledger.put_objects(doomed, {"a": b"old"})
+            machine.drive.plan(Fault.DEATH, kind="sync", suffix="-wal")
+            with pytest.raises(Crash):
+                ledger.put_objects(doomed, {"a": b"new"})
+            machine.kill(doomed)
+
+            machine.drive.plan(Fault.POWER_CUT, step)
+            with suppress(Crash):
+                machine.open().collector.empty_queue()
+
+            if machine.drive.cancel_plans():
+                break
+            for _ in range(3):
+                with machine.rebooted_copy() as twin:
+                    ledger.check(twin.open(), settle=False)

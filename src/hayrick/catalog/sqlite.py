@@ -13,7 +13,7 @@ from hayrick.catalog.apply import Transaction, no_such_bucket
 from hayrick.catalog.connections import Connection
 from hayrick.catalog.edits import Edit
 from hayrick.catalog.schema import TABLES
-from hayrick.errors import Corrupt, Error, disk_errors, unwrap
+from hayrick.errors import Corrupt, Error, NoSpace, Unavailable, disk_errors, unwrap
 from hayrick.host.disk import Disk
 from hayrick.volume.superblock import FORMAT_VERSION, check_format_version
 
@@ -65,6 +65,10 @@ class Catalog:
             raise Corrupt(f"The catalog {path.name} is empty.")
         check_format_version(version, path.name)
         self.cluster_id: bytes = self._value("SELECT id FROM cluster")
+        # SQLite recovers from the page cache a commit whose writer died before its sync. Nobody may act on one that
+        # a power cut could still take back, and a checkpoint syncs it first of all.
+        with suppress(NoSpace, Unavailable):  # A disk that takes no writes must still be readable.
+            self._rows("PRAGMA wal_checkpoint(PASSIVE)")
 
     def commit(self, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
         """Durably applies and logs the edits. Gives, for each, the addresses that it released or its refusal.
