@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from hayrick.errors import Corrupt, Error, NotFound, Unavailable, WouldBlock, disk_errors
+from hayrick.errors import Corrupt, Error, NotFound, WouldBlock, disk_errors
 from hayrick.host import Host
 from hayrick.volume.address import no_such_blob, volume_name
 from hayrick.volume.batch import Batch
-from hayrick.volume.changes import COOKIE_BYTES, Admission, Change, Outcome
+from hayrick.volume.changes import COOKIE_BYTES, Admission, Change, Outcome, VolumeFull
 from hayrick.volume.files import VolumeFiles
 from hayrick.volume.index import DELETED, LOST, Index
 from hayrick.volume.mark import Mark, Note
@@ -101,7 +101,7 @@ class Volume:
         cookies = self._host.random_bytes(COOKIE_BYTES * len(changes))
         with self.locked() as (view, (position, failed)):
             if failed:
-                raise Unavailable(f"Volume {self.name} takes no writes, because its disk failed one.")
+                raise VolumeFull(f"Volume {self.name} takes no writes, because its disk failed one.")
             batch = Batch(view.log, position)
             front_of = partial(view.front_of, position=position)
             outcomes = Admission(batch, self.id, front_of, self._host.now_ns(), volume_bytes).admit(changes, cookies)
