@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hayrick.errors import Corrupt
-from hayrick.volume.needle import ALIGNMENT, COMMIT, MAGIC, TOMBSTONE, Log, Needle
+from hayrick.volume.needle import ALIGNMENT, COMMIT, HEADER_BYTES, MAGIC, TOMBSTONE, Log, Needle
 from hayrick.volume.superblock import BLOCK_BYTES
 
 FRONT_GUESS_BYTES = 512
@@ -27,8 +27,10 @@ def scan(log: Log, start: int, stop: int) -> Iterator[Needle | Gap]:
 
 
 def _needle_or_none(log: Log, offset: int) -> Needle | None:
+    # The guess stops at the block's end, or an unreadable block would take the needle before it along.
+    length = max(HEADER_BYTES, min(FRONT_GUESS_BYTES, BLOCK_BYTES - offset % BLOCK_BYTES))
     try:
-        needle = log.needle_at(offset, FRONT_GUESS_BYTES)
+        needle = log.needle_at(offset, length)
         if needle.kind in (TOMBSTONE, COMMIT):
             needle.data()
     except Corrupt:
