@@ -1,8 +1,7 @@
 """Everything that Hayrick raises for bad input, a bad disk or an absent server."""
 
 import errno
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -111,11 +110,16 @@ def is_disk_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-@contextmanager
-def disk_errors(doing: str) -> Iterator[None]:
-    """Turns the system's errors into ours. `doing` completes "Cannot ..."."""
-    try:
-        yield
-    except OSError as error:
-        kind = NoSpace if is_disk_full(error) else Unavailable
-        raise kind(f"Cannot {doing}: {error.strerror or error}.") from error
+class disk_errors:
+    """Turns the system's errors into ours. `doing` completes "Cannot ...". A class, since every batch enters one."""
+
+    def __init__(self, doing: str) -> None:
+        self._doing = doing
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, OSError):
+            kind = NoSpace if is_disk_full(error) else Unavailable
+            raise kind(f"Cannot {self._doing}: {error.strerror or error}.") from error

@@ -10,7 +10,7 @@ import mmap
 import os
 import resource
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -106,13 +106,18 @@ class Disk:
         self.remove(path)
         return self.open(path, create=True, private=private)
 
-    def publish(self, path: Path, parts: Sequence[Bytes], *, private: bool = False) -> None:
-        """Writes a small file durably, whole or not at all."""
+    def publish(self, path: Path, parts: Iterable[Bytes], *, private: bool = False) -> None:
+        """Writes a file durably, whole or not at all."""
         draft = path.with_name(path.name + ".tmp")
-        file = self.create(draft, private=private)
-        file.write(parts, 0)
-        file.sync()
-        self.rename(draft, path)
+        try:
+            file = self.create(draft, private=private)
+            for part in parts:
+                file.write([part], file.size())
+            file.sync()
+            self.rename(draft, path)
+        except OSError:
+            self.remove(draft)
+            raise
         self.sync_folder(path.parent)
 
     def rename(self, source: Path, target: Path) -> None:

@@ -16,8 +16,14 @@ class Lock:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._mode = fcntl.LOCK_EX
         self._threads = threading.Lock()
         self._fd: int | None = None
+
+    def shared(self) -> "Lock":
+        """Makes this a lock that keeps out only those who did not ask for the same."""
+        self._mode = fcntl.LOCK_SH
+        return self
 
     def acquire(self, *, wait: bool = True) -> bool:
         if not self._threads.acquire(wait):
@@ -27,7 +33,7 @@ class Lock:
                 with _opening:
                     self._fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
                     _open_locks.add(self)
-            fcntl.flock(self._fd, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(self._fd, self._mode if wait else self._mode | fcntl.LOCK_NB)
         except BaseException as error:
             self._close()  # An interrupt may have come just after the lock was granted.
             self._threads.release()
@@ -40,6 +46,10 @@ class Lock:
         if self._fd is not None:
             fcntl.flock(self._fd, fcntl.LOCK_UN)
             self._threads.release()
+
+    def close(self) -> None:
+        """Gives the lock up for good, whether or not it is held."""
+        self._close()
 
     def __enter__(self) -> None:
         self.acquire()

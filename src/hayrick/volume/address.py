@@ -10,6 +10,7 @@ from hayrick.errors import NotFound
 
 _ADDRESS = struct.Struct(">QIQ")
 ADDRESS_BYTES = _ADDRESS.size
+COOKIE_DIGITS = 16
 
 pack_address = _ADDRESS.pack
 unpack_address = _ADDRESS.unpack

@@ -13,8 +13,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from hayrick.model import Bytes
-from hayrick.volume.needle import COMMIT, DATA, HEADER_BYTES, PADDING, TOMBSTONE, Draft, Log
-from hayrick.volume.position import Position, Totals
+from hayrick.volume.index import DELETED, Index
+from hayrick.volume.needle import COMMIT, DATA, HEADER_BYTES, OWNED, PADDING, TOMBSTONE, Draft, Log, Needle
+from hayrick.volume.position import Position, Totals, sooner
+from hayrick.volume.scan import Gap
 from hayrick.volume.superblock import BLOCK_BYTES
 
 _RUN = struct.Struct("<II")
@@ -30,11 +32,19 @@ class Commit(NamedTuple):
 
 def decode_commit(data: Bytes) -> Commit:
     start, *totals, deleted_runs = _COMMIT.unpack_from(data)
-    runs = decode_runs(data[_COMMIT.size :])
+    runs = _decode_runs(data[_COMMIT.size :])
     return Commit(start, Totals(*totals), runs[:deleted_runs], runs[deleted_runs:])
 
 
-def decode_runs(data: Bytes) -> list[range]:
+def deleted_by(found: Needle | Gap) -> list[range]:
+    if isinstance(found, Gap):
+        return []
+    if found.kind == COMMIT:
+        return decode_commit(found.data()).deleted
+    return _decode_runs(found.data()) if found.kind == TOMBSTONE else []
+
+
+def _decode_runs(data: Bytes) -> list[range]:
     return [range(first, first + count) for first, count in _RUN.iter_unpack(data)]
 
 
@@ -55,7 +65,8 @@ class Batch:
         self._log = log
         self.start = start
         self.end = start.length
-        self.next_key, self._live_count, self._live_bytes, self._dead_bytes = start.totals
+        self.next_key, self._live_count, self._live_bytes, self._dead_bytes = start.totals[:4]
+        self._oldest_dead_ns, self.next_expiry_ns = start.totals[4:]
         self.parts: list[Bytes] = []
         self.placed: dict[int, tuple[int, int]] = {}  # key: (offset, length)
         self.replaced: set[int] = set()
@@ -65,53 +76,79 @@ class Batch:
     def add(self, cookie: int, time_ns: int, draft: Draft) -> int:
         key = self.next_key
         self.next_key += 1
-        self._place(key, cookie, time_ns, draft)
+        self._place_draft(key, cookie, time_ns, time_ns + draft.ttl_ns if draft.ttl_ns else 0, draft)
         return key
 
-    def replace(self, key: int, old_length: int, cookie: int, time_ns: int, draft: Draft) -> None:
-        assert key not in self.placed and key not in self.deleted
-        self._bury(old_length)
-        self._place(key, cookie, time_ns, draft)
-        self.replaced.add(key)
-        self._first_records_end = self.end
+    def replace(self, old: Needle, time_ns: int, draft: Draft) -> None:
+        expires_ns = old.expires_ns if draft.ttl_ns is None else draft.ttl_ns and time_ns + draft.ttl_ns
+        self._place_draft(old.key, old.cookie, time_ns, expires_ns, draft)
+        self._supersede(old.key, old.length, time_ns)
 
-    def delete(self, key: int, old_length: int) -> None:
+    def copy(self, needle: Needle, data: Bytes, old_length: int) -> None:
+        """Takes a needle from another file. `old_length` is that of the needle that it replaces here, or 0."""
+        self.next_key = max(self.next_key, needle.key + 1)
+        self._place(needle.key, self._log.move(needle, data, self.end), needle.own_expiry_ns)
+        if old_length:
+            self._supersede(needle.key, old_length, needle.time_ns)
+
+    def delete(self, key: int, old_length: int, time_ns: int) -> None:
         """`old_length` is 0 if it is not known."""
-        self._bury(old_length)
+        self._bury(old_length, time_ns)
         self.deleted.add(key)
 
     def finish(self, time_ns: int) -> Position:
         """Appends the closing records, and returns where the log will stand once the batch is written."""
-        deleted = _encode_runs(self.deleted)
+        deleted = _encode_runs(self.deleted) if self.deleted else b""
         if deleted:
-            self._append(TOMBSTONE, 0, 0, time_ns, Draft(deleted))
+            self._record(TOMBSTONE, time_ns, deleted)
             self._first_records_end = self.end
-        if self._first_records_end:
-            next_block = self._first_records_end + -self._first_records_end % BLOCK_BYTES
-            if self.end < next_block:
-                padding = Draft(bytes(max(0, next_block - self.end - HEADER_BYTES)))
-                self._dead_bytes += self._append(PADDING, 0, 0, time_ns, padding)
-        totals = Totals(self.next_key, self._live_count, self._live_bytes, self._dead_bytes)
-        fixed = _COMMIT.pack(self.start.length, *totals, len(deleted) // _RUN.size)
-        self._append(COMMIT, 0, 0, time_ns, Draft(fixed + deleted + _encode_runs(self.replaced)))
-        return Position(self.end, totals, self.start.gap_bytes)
+        next_block = self._first_records_end + -self._first_records_end % BLOCK_BYTES
+        if self.end < next_block:
+            length = self._record(PADDING, time_ns, bytes(max(0, next_block - self.end - HEADER_BYTES)))
+            if self._oldest_dead_ns:  # Otherwise this is a compaction's list of the dead, and would be written again.
+                self._dead_bytes += length
+        sums = self._live_count, self._live_bytes, self._dead_bytes, self._oldest_dead_ns, self.next_expiry_ns
+        fixed = _COMMIT.pack(self.start.length, self.next_key, *sums, len(deleted) // _RUN.size)
+        self._record(COMMIT, time_ns, fixed + deleted + (_encode_runs(self.replaced) if self.replaced else b""))
+        return Position(self.end, Totals(self.next_key, *sums), self.start.gap_bytes)
 
-    def _place(self, key: int, cookie: int, time_ns: int, draft: Draft) -> None:
+    def store_slots(self, index: Index) -> None:
+        for key, (offset, length) in self.placed.items():
+            index.store(key, offset, length)
+        for key in self.deleted:
+            index.store(key, self.start.length, DELETED)
+
+    def _place_draft(self, key: int, cookie: int, time_ns: int, expires_ns: int, draft: Draft) -> None:
+        parts = self._log.encode(self.end, DATA, key, cookie, time_ns, expires_ns, draft)
+        self._place(key, parts, 0 if draft.flags & OWNED else expires_ns)
+
+    def _place(self, key: int, parts: tuple[bytes, Bytes, bytes], own_expiry_ns: int) -> None:
         offset = self.end
-        length = self._append(DATA, key, cookie, time_ns, draft)
+        length = self._append(parts)
         self.placed[key] = offset, length
         self._live_count += 1
         self._live_bytes += length
+        if own_expiry_ns:
+            self.next_expiry_ns = sooner(self.next_expiry_ns, own_expiry_ns)
 
-    def _bury(self, length: int) -> None:
+    def _supersede(self, key: int, old_length: int, time_ns: int) -> None:
+        assert key not in self.replaced and key not in self.deleted
+        self._bury(old_length, time_ns)
+        self.replaced.add(key)
+        self._first_records_end = self.end
+
+    def _bury(self, length: int, time_ns: int) -> None:
+        self._oldest_dead_ns = sooner(self._oldest_dead_ns, time_ns)
         if length:
             self._live_count -= 1
             self._live_bytes -= length
             self._dead_bytes += length
 
-    def _append(self, kind: int, key: int, cookie: int, time_ns: int, draft: Draft) -> int:
-        front, data, padding = parts = self._log.encode(self.end, kind, key, cookie, time_ns, draft)
+    def _record(self, kind: int, time_ns: int, data: bytes) -> int:
+        return self._append(self._log.encode(self.end, kind, 0, 0, time_ns, 0, Draft(data)))
+
+    def _append(self, parts: tuple[bytes, Bytes, bytes]) -> int:
         self.parts += parts
-        length = len(front) + len(data) + len(padding)
+        length = len(parts[0]) + len(parts[1]) + len(parts[2])
         self.end += length
         return length

@@ -21,6 +21,7 @@ class Delete(Struct, gc=False):
     address: bytes
     owned: bool = False  # The catalog asks, about a needle of its own.
     only_time_ns: int | None = None
+    expired: bool = False  # Only if its time is up. To all other changes, such a needle is gone already.
 
 
 class Receipt(Struct, gc=False):
@@ -87,15 +88,18 @@ class Admission:
         except Corrupt:
             if not owned:
                 raise
-            self._batch.delete(key, 0)  # No cookie is left to check, but the catalog does not guess addresses.
+            # No cookie is left to check, but the catalog does not guess addresses.
+            self._batch.delete(key, 0, self._now_ns)
             return self._now_ns
         if old.cookie != cookie or bool(old.flags & OWNED) != owned:
+            raise no_such_blob()
+        if (0 < old.own_expiry_ns <= self._now_ns) != (isinstance(change, Delete) and change.expired):
             raise no_such_blob()
         if change.only_time_ns not in (None, old.time_ns):
             raise PreconditionFailed("The blob has changed.")
         time_ns = max(self._now_ns, old.time_ns + 1)  # A version is known by its time, whatever the clock does.
         if isinstance(change, Delete):
-            self._batch.delete(key, old.length)
+            self._batch.delete(key, old.length, min(self._now_ns, old.expires_ns or self._now_ns))
         else:
-            self._batch.replace(key, old.length, cookie, time_ns, change.draft)
+            self._batch.replace(old, time_ns, change.draft)
         return time_ns

@@ -25,5 +25,13 @@ class VolumeFiles:
         return self.path("idx")
 
     @property
+    def next_log(self) -> Path:
+        return self.path("vol.next")
+
+    @property
+    def next_index(self) -> Path:
+        return self.path("idx.next")
+
+    @property
     def lock(self) -> Path:
         return self.path("lock")

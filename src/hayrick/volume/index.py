@@ -111,6 +111,9 @@ class Index:
         self._file.sync()
         self._write(_COVERED_AT, position, 0)
 
+    def raw_header(self) -> bytes:
+        return self._mapping[:_HEADER_BYTES]
+
     def disown(self) -> None:
         self._mapping[:_HEADER_BYTES] = bytes(_HEADER_BYTES)
 

@@ -1,6 +1,6 @@
 """The mark: what a volume's lock file holds. That file is never renamed, so all processes share one mapping of it.
 
-    generation:u64 | file_id:u64 | boot_id:u64 | failed:u64 | Position | crc:u32
+    generation:u64 | suspect:u64 | file_id:u64 | boot_id:u64 | failed:u64 | Position | crc:u32
 
 The position moves only after a sync, so however stale it is, the log was durable up to there. That is what tells
 damage, which is kept and reported, from a torn last write, which is cut off.
@@ -14,8 +14,9 @@ from hayrick.volume.position import POSITION_BYTES, Position
 from hayrick.volume.sealed import SEAL_BYTES, seal, unseal
 
 _FILE_BYTES = 512
+_SUSPECT = 8
 _FIELDS = struct.Struct("<QQQ")
-_NOTE = slice(8, 8 + _FIELDS.size + POSITION_BYTES + SEAL_BYTES)
+_NOTE = slice(16, 16 + _FIELDS.size + POSITION_BYTES + SEAL_BYTES)
 
 
 class Note(NamedTuple):
@@ -35,15 +36,27 @@ class Mark:
         """Makes every process reopen the log and the index. Call it before replacing either."""
         self.generation[0] = (self.generation[0] + 1) % (1 << 64)
 
-    def read(self, file_id: int) -> Note | None:
+    @property
+    def is_suspect(self) -> bool:
+        return bool(self._mapping[_SUSPECT])
+
+    def set_suspect(self, suspect: bool = True) -> None:
+        """Asks whichever process runs the tasks to check this volume. It needs no lock, so a reader can do it."""
+        self._mapping[_SUSPECT] = suspect
+
+    def read(self, file_id: int | None) -> Note | None:
+        """The note, if it is about that file; with None, whichever file it is about."""
         body = unseal(self._mapping[_NOTE])
         if body is None:
             return None
         about, _, failed = _FIELDS.unpack_from(body)
-        return Note(Position.decode(body[_FIELDS.size :]), bool(failed)) if about == file_id else None
+        return Note(Position.decode(body[_FIELDS.size :]), bool(failed)) if file_id in (about, None) else None
 
     def write(self, file_id: int, note: Note) -> None:
         self._mapping[_NOTE] = seal(_FIELDS.pack(file_id, self._boot_id, note.failed) + note.durable.encode())
+
+    def raw(self) -> bytes:
+        return self._mapping[_NOTE]
 
     def is_exact(self) -> bool:
         """Whether the note was written since the machine started. An older one may lag behind the log."""

@@ -10,6 +10,7 @@ the needle's offset, so a needle verifies only where it was written, and never i
 """
 
 import struct
+from collections.abc import Callable
 from typing import Final
 
 from crc32c import crc32c
@@ -18,7 +19,7 @@ from msgspec import Struct
 from hayrick.errors import Corrupt, Unsupported, WouldBlock
 from hayrick.host.disk import File
 from hayrick.model import Bytes
-from hayrick.volume.address import volume_name
+from hayrick.volume.address import pack_address, volume_name
 from hayrick.volume.superblock import Superblock
 
 MAGIC: Final = b"\xa7NDL"
@@ -54,7 +55,7 @@ class Draft(Struct, gc=False):
     data: Bytes
     meta: bytes = b""
     flags: int = 0
-    expires_ns: int = 0
+    ttl_ns: int | None = None  # 0 is forever. None is too, except that a replacement then keeps the old expiry.
     chunk_shift: int = CHUNK_SHIFT_DEFAULT
 
 
@@ -83,12 +84,21 @@ class Needle(Struct, gc=False):
     def end(self) -> int:
         return self.offset + self.length
 
+    @property
+    def address(self) -> bytes:
+        return pack_address(self.log.superblock.volume_id, self.key, self.cookie)
+
+    @property
+    def own_expiry_ns(self) -> int:
+        """The expiry that the volume itself enforces. The catalog sees to that of its own needles."""
+        return 0 if self.flags & OWNED else self.expires_ns
+
     def data(self, wait: bool = True) -> Bytes:
         """All of the data, verified."""
         start = self.data_start
         if 0 < self.size <= 1 << self.chunk_shift:
             data = self.record[start : start + self.size]
-            if crc32c(data) == _CRC.unpack_from(self.record, start - 4)[0] and len(data) == self.size:
+            if len(data) == self.size and crc32c(data) == _CRC.unpack_from(self.record, start - 4)[0]:
                 return data
         return self.read(0, self.size, wait)
 
@@ -110,7 +120,16 @@ class Needle(Struct, gc=False):
 class Log:
     """Reads and encodes the needles of one file."""
 
-    def __init__(self, file: File, superblock: Superblock) -> None:
+    def __init__(
+        self,
+        file: File,
+        superblock: Superblock,
+        *,
+        read: Callable[[int, int], Bytes] | None = None,
+        on_damage: Callable[[], None] | None = None,
+    ) -> None:
+        self._read = read or file.read
+        self._on_damage = on_damage
         self.file = file
         self.superblock = superblock
         self._salt = superblock.file_id % _SEED_MODULUS
@@ -118,11 +137,15 @@ class Log:
     def needle_at(self, offset: int, length: int, wait: bool = True) -> Needle:
         """One read of `length` bytes, and a second only if the front is longer than that."""
         try:
-            record: Bytes = self.file.read(length, offset) if wait else self.file.read_cached(length, offset)
+            record: Bytes = self._read(length, offset) if wait else self.file.read_cached(length, offset)
             magic, crc, cookie, key, size, time_ns, expires_ns, meta_size, kind, flags, shift, codec = (
                 _HEADER.unpack_from(record)
             )
-        except (OSError, struct.error):
+        except (OSError, struct.error) as error:
+            if wait and isinstance(error, OSError) and length > HEADER_BYTES:
+                return self.needle_at(
+                    offset, HEADER_BYTES
+                )  # The bad sector may lie past the front, or past the needle.
             raise self.damage(offset) if wait else WouldBlock from None
         table = HEADER_BYTES + meta_size
         data_start = table - 4 * (-size >> shift)
@@ -141,7 +164,7 @@ class Log:
 
     def read_exactly(self, length: int, offset: int, wait: bool = True) -> Bytes:
         try:
-            found = self.file.read(length, offset) if wait else self.file.read_cached(length, offset)
+            found = self._read(length, offset) if wait else self.file.read_cached(length, offset)
         except OSError:
             found = b""
         if len(found) < length:
@@ -149,19 +172,26 @@ class Log:
         return found
 
     def damage(self, offset: int) -> Corrupt:
+        if self._on_damage:
+            self._on_damage()
         return Corrupt(f"Volume {volume_name(self.superblock.volume_id)} is damaged at offset {offset}.")
 
     def encode(
-        self, offset: int, kind: int, key: int, cookie: int, time_ns: int, draft: Draft
+        self, offset: int, kind: int, key: int, cookie: int, time_ns: int, expires_ns: int, draft: Draft
     ) -> tuple[bytes, Bytes, bytes]:
         """The front, data and padding of a needle that will lie at `offset`."""
         data, meta, shift = draft.data, draft.meta, draft.chunk_shift
         size = len(data)
         table = _CRC.pack(crc32c(data)) if 0 < size <= 1 << shift else _chunk_crcs(memoryview(data), shift)
-        header = _COVERED.pack(cookie, key, size, time_ns, draft.expires_ns, len(meta), kind, draft.flags, shift, 0)
+        header = _COVERED.pack(cookie, key, size, time_ns, expires_ns, len(meta), kind, draft.flags, shift, 0)
         front = self._sign(header + meta + table, offset)
         assert len(front) <= _FRONT_BYTES_MAX
         return front, data, _PADS[(len(front) + size) % ALIGNMENT]
+
+    def move(self, needle: Needle, data: Bytes, offset: int) -> tuple[bytes, Bytes, bytes]:
+        """Like `encode`, for a needle from another file. Its data keeps the checksums that it was first given."""
+        front = self._sign(needle.record[_LEAD_BYTES : needle.data_start], offset)
+        return front, data, _PADS[(len(front) + needle.size) % ALIGNMENT]
 
     def _sign(self, covered: Bytes, offset: int) -> bytes:
         return _LEAD.pack(MAGIC, crc32c(covered, (self._salt + offset) % _SEED_MODULUS)) + covered

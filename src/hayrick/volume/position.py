@@ -13,6 +13,8 @@ class Totals(NamedTuple):
     live_count: int = 0
     live_bytes: int = 0
     dead_bytes: int = 0
+    oldest_dead_ns: int = 0  # When the first needle that is still in this file died; 0 if none has.
+    next_expiry_ns: int = 0  # No blob expires before this; 0 if none ever does.
 
 
 class Position(NamedTuple):
@@ -31,6 +33,11 @@ class Position(NamedTuple):
 
     def encode(self) -> bytes:
         return _POSITION.pack(self.length, self.gap_bytes, *self.totals)
+
+
+def sooner(one_ns: int, other_ns: int) -> int:
+    """Of two times in which 0 stands for never."""
+    return min(one_ns, other_ns) or max(one_ns, other_ns)
 
 
 _POSITION = struct.Struct(f"<{2 + len(Totals._fields)}q")

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from hayrick.errors import Corrupt
 from hayrick.volume.address import volume_name
-from hayrick.volume.batch import decode_commit, decode_runs
+from hayrick.volume.batch import decode_commit, deleted_by
 from hayrick.volume.index import DELETED, LOST, UNKNOWN, Index
-from hayrick.volume.needle import COMMIT, DATA, TOMBSTONE, Log, Needle, aligned
+from hayrick.volume.needle import COMMIT, DATA, Log, Needle, aligned
 from hayrick.volume.position import Position
 from hayrick.volume.scan import Gap, scan
 
@@ -38,7 +38,7 @@ def replay(log: Log, index: Index, start: Position, size: int, durable: Position
             unproven.append(found)
     if _is_whole(unproven, size):
         applier.apply_before(size, unproven)
-    torn_deletes = {key for found in unproven for run in _deleted_by(found) for key in run}
+    torn_deletes = {key for found in unproven for run in deleted_by(found) for key in run}
     return Replayed(applier.finish(durable), sorted(torn_deletes))
 
 
@@ -52,14 +52,6 @@ def _is_whole(batch: list[Needle | Gap], size: int) -> bool:
     except Corrupt:
         return False
     return True
-
-
-def _deleted_by(found: Needle | Gap) -> list[range]:
-    if isinstance(found, Gap):
-        return []
-    if found.kind == COMMIT:
-        return decode_commit(found.data()).deleted
-    return decode_runs(found.data()) if found.kind == TOMBSTONE else []
 
 
 class _Applier:
@@ -85,7 +77,7 @@ class _Applier:
         elif found.kind == DATA:
             self._advance(range(found.key, found.key + 1), found.offset, found.length)
         else:
-            for run in _deleted_by(found):
+            for run in deleted_by(found):
                 self._advance(run, found.offset, DELETED)
             if found.kind == COMMIT:
                 commit = decode_commit(found.data())

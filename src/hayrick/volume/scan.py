@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hayrick.errors import Corrupt
-from hayrick.volume.needle import ALIGNMENT, COMMIT, HEADER_BYTES, MAGIC, TOMBSTONE, Log, Needle
+from hayrick.volume.needle import ALIGNMENT, COMMIT, MAGIC, TOMBSTONE, Log, Needle
 from hayrick.volume.superblock import BLOCK_BYTES
 
 FRONT_GUESS_BYTES = 512
@@ -17,20 +17,20 @@ class Gap(NamedTuple):
     end: int
 
 
-def scan(log: Log, start: int, stop: int) -> Iterator[Needle | Gap]:
+def scan(log: Log, start: int, stop: int, first_read_bytes: int = FRONT_GUESS_BYTES) -> Iterator[Needle | Gap]:
     """Verifies each front, and the data of tombstones and commits. The last needle may end past `stop`."""
     offset = start
     while offset < stop:
-        found = _needle_or_none(log, offset) or Gap(offset, _next_needle(log, offset + ALIGNMENT, stop))
+        found = _needle_or_none(log, offset, first_read_bytes) or Gap(
+            offset, _next_needle(log, offset + ALIGNMENT, stop)
+        )
         yield found
         offset = found.end
 
 
-def _needle_or_none(log: Log, offset: int) -> Needle | None:
-    # The guess stops at the block's end, or an unreadable block would take the needle before it along.
-    length = max(HEADER_BYTES, min(FRONT_GUESS_BYTES, BLOCK_BYTES - offset % BLOCK_BYTES))
+def _needle_or_none(log: Log, offset: int, first_read_bytes: int = FRONT_GUESS_BYTES) -> Needle | None:
     try:
-        needle = log.needle_at(offset, length)
+        needle = log.needle_at(offset, first_read_bytes)
         if needle.kind in (TOMBSTONE, COMMIT):
             needle.data()
     except Corrupt:

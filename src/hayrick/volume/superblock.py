@@ -48,3 +48,10 @@ def read_superblock(file: File, what: str) -> Superblock:
                 raise Unsupported(f"{what} has layout {layout}, which this Hayrick cannot read.")
             return Superblock(*fields)
     raise Corrupt(f"{what} has lost both copies of its superblock.")
+
+
+def has_both_copies(file: File, superblock: Superblock) -> bool:
+    try:
+        return file.read(LOG_START, 0) == superblock.encode()
+    except OSError:
+        return False

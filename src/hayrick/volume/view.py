@@ -8,6 +8,7 @@ from hayrick.errors import Corrupt, NoSpace, Unavailable, is_disk_full
 from hayrick.host import Host
 from hayrick.limits import KiB, MiB
 from hayrick.volume.address import no_such_blob, volume_name
+from hayrick.volume.aside import TORN, set_aside
 from hayrick.volume.batch import Batch
 from hayrick.volume.files import VolumeFiles
 from hayrick.volume.index import DELETED, LOG_BYTES_MAX, LOST, UNKNOWN, Index
@@ -38,12 +39,13 @@ class View:
         self._mark = mark
         self._resident = resident
         self._name = f"Volume {volume_name(files.volume_id)}"
-        self._reserved_to = 0
+        self._reserved_to = self._checkpoint_due = 0
+        self._own_last: tuple[bytes, Note] | None = None  # How this view's last batch left the shared state.
         file = host.disk.open(files.log)
         superblock = read_superblock(file, self._name)
         if (superblock.cluster_id, superblock.volume_id) != (cluster_id, files.volume_id):
             raise Unavailable(f"The file {files.log.name} belongs to another store, or was renamed.")
-        self.log = Log(file, superblock)
+        self.log = Log(file, superblock, on_damage=mark.set_suspect)
         self.file_id = superblock.file_id
         self.generation = mark.generation[0]
         if files.index.exists():
@@ -53,6 +55,10 @@ class View:
 
     def catch_up(self) -> Note:
         """Recovers from whatever stopped the last writer. Returns where the log stands."""
+        if self._own_last:
+            state, last = self._own_last
+            if state == self._shared_state() and last.durable.length == self.log.file.size():
+                return last
         note = self._mark.read(self.file_id)
         position = self.index.position()
         size = self._trusted_size(note)
@@ -84,6 +90,7 @@ class View:
         if length == DELETED:
             raise no_such_blob()
         if length == LOST:
+            self._mark.set_suspect()
             raise Corrupt(f"{self._name} has lost key {key} to damage.")
         return offset, length
 
@@ -94,12 +101,20 @@ class View:
             raise self.log.damage(offset)
         return needle
 
-    def commit(self, batch: Batch) -> Position:
-        """Makes the batch durable and then visible, or neither."""
+    def commit(self, batch: Batch, volume_bytes: int = 0) -> Position:
+        """Makes the batch durable and then visible, or neither. Space is reserved ahead, up to `volume_bytes`."""
+        if batch.next_key > batch.start.totals.next_key and self._reserved_to < min(batch.end, volume_bytes):
+            step = min(max(batch.end // 8, _RESERVE_STEP_BYTES_MIN), _RESERVE_STEP_BYTES_MAX)
+            self._reserved_to = min(batch.end + step, volume_bytes)
+            with suppress(OSError):  # The batch itself may still fit.
+                self.log.file.reserve(self._reserved_to - batch.start.length, batch.start.length)
         end = self._append(batch, self.index)
-        covered = self.index.covered()
-        if covered is None or end.length - covered.length >= _CHECKPOINT_BYTES:
-            self.checkpoint(end)
+        self._own_last = self._shared_state(), Note(end)
+        if end.length >= self._checkpoint_due:
+            covered = self.index.covered()  # Another process may have moved it on.
+            self._checkpoint_due = covered.length + _CHECKPOINT_BYTES if covered else 0
+            if end.length >= self._checkpoint_due:
+                self.checkpoint(end)
         return end
 
     def checkpoint(self, position: Position) -> None:
@@ -115,6 +130,19 @@ class View:
             logger.warning("%s could not sync its index (%s); it will be rebuilt.", self._name, error.strerror)
             self.index.disown()
 
+    def swap_in(self, file_id: int, position: Position) -> None:
+        """Puts a compaction's synced files in place. The log's rename decides; the rest could be made again."""
+        disk, files = self._host.disk, self._files
+        self._mark.retire_files()
+        disk.rename(files.next_log, files.log)
+        disk.rename(files.next_index, files.index)
+        disk.sync_folder(files.folder)
+        self._mark.write(file_id, Note(position))
+        self._mark.sync()
+
+    def _shared_state(self) -> bytes:
+        return self._mark.raw() + self.index.raw_header()
+
     def _append(self, batch: Batch, index: Index) -> Position:
         end = batch.finish(self._host.now_ns())
         if end.length > LOG_BYTES_MAX:
@@ -127,22 +155,13 @@ class View:
             # Without this proof, damage to the batch would pass for a torn write and bring the old bytes back.
             with suppress(OSError):
                 self._mark.sync()
-        for key, (offset, length) in batch.placed.items():
-            index.store(key, offset, length)
-        for key in batch.deleted:
-            index.store(key, batch.start.length, DELETED)
+        batch.store_slots(index)
         index.note_applied(end)
         return end
 
     def _write(self, batch: Batch) -> None:
-        file, start = self.log.file, batch.start.length
-        if batch.end > self._reserved_to:
-            step = min(max(start // 8, _RESERVE_STEP_BYTES_MIN), _RESERVE_STEP_BYTES_MAX)
-            with suppress(OSError):  # The batch itself may still fit.
-                file.reserve(batch.end - start + step, start)
-                self._reserved_to = batch.end + step
         try:
-            file.write(batch.parts, start)
+            self.log.file.write(batch.parts, batch.start.length)
         except OSError as error:
             if not is_disk_full(error):
                 self._fail(batch.start, error)
@@ -166,9 +185,10 @@ class View:
     def _fail(self, last_good: Position, error: OSError) -> NoReturn:
         """The page cache may go on showing bytes that the disk never took, so the file's end is fenced off."""
         self._mark.write(self.file_id, Note(last_good, failed=True))
+        self._mark.set_suspect()
         with suppress(OSError):
             self._mark.sync()
-        logger.error("%s failed to write (%s) and takes no more writes.", self._name, error.strerror)
+        logger.error("%s failed to write (%s) and takes no writes until it is compacted.", self._name, error.strerror)
         raise error
 
     def _trusted_size(self, note: Note | None) -> int:
@@ -187,6 +207,8 @@ class View:
             self._set_tail_aside(position.length)
             self._cut(position)
         self._mark.write(self.file_id, Note(position, failed))
+        if note is None:
+            self._mark.sync()  # Only with a note on the disk can the next torn write be told from damage.
         index.note_applied(position)
         if torn_deletes:
             position = self._delete_again(index, position, torn_deletes)
@@ -199,6 +221,8 @@ class View:
             return
         if note is None or not self._mark.is_exact():
             file.sync()  # Acknowledged batches may lie past a stale mark, so a failure here must fence nothing off.
+            if note is None:
+                self._host.disk.sync_folder(self._files.folder)  # A compaction may have died just after its rename.
             return
         try:
             # The writer may have died of a failed sync, which leaves pages clean but unwritten. Dirty them again.
@@ -213,17 +237,12 @@ class View:
         size = self.log.file.size()
         if size < start:
             return
-        path = self._files.path(f"{start}-{self._host.now_ns()}.torn")
+        path = self._files.path(f"{start}-{self._host.now_ns()}.{TORN}")
         logger.warning("%s ends in a write that never finished; moving it to %s.", self._name, path.name)
         try:
-            aside = self._host.disk.create(path)
-            for offset in range(start, size, _COPY_BYTES):
-                aside.write([self.log.file.read(_COPY_BYTES, offset)], offset - start)
-            aside.sync()
-            self._host.disk.sync_folder(path.parent)
+            set_aside(self._host.disk, self.log.file, start, size, path)
         except OSError as error:  # Nobody was promised these bytes, so a full disk must not keep the volume shut.
             logger.warning("%s could not keep that copy: %s.", self._name, error.strerror)
-            self._host.disk.remove(path)
 
     def _delete_again(self, index: Index, position: Position, keys: list[int]) -> Position:
         batch = Batch(self.log, position)
@@ -231,7 +250,8 @@ class View:
             offset, length = index.find(key)
             if key < position.totals.next_key and length != DELETED:
                 try:
-                    batch.delete(key, self.log.needle_at(offset, FRONT_GUESS_BYTES).length if length > LOST else 0)
+                    length = self.log.needle_at(offset, FRONT_GUESS_BYTES).length if length > LOST else 0
                 except Corrupt:
-                    batch.delete(key, 0)
+                    length = 0
+                batch.delete(key, length, self._host.now_ns())
         return self._append(batch, index) if batch.deleted else position

@@ -3,12 +3,13 @@
 Reads take no lock. Whoever writes holds the lock file from its checks until the slots are stored.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 from hayrick.errors import Corrupt, Error, NotFound, WouldBlock, disk_errors
 from hayrick.host import Host
+from hayrick.limits import KiB
 from hayrick.volume.address import no_such_blob, volume_name
 from hayrick.volume.batch import Batch
 from hayrick.volume.changes import COOKIE_BYTES, Admission, Change, Outcome, VolumeFull
@@ -20,6 +21,9 @@ from hayrick.volume.position import Position
 from hayrick.volume.scan import FRONT_GUESS_BYTES
 from hayrick.volume.superblock import Superblock
 from hayrick.volume.view import View
+
+_TAIL_BYTES_LOCKED = 256 * KiB
+_TAIL_ROUNDS_MAX = 8
 
 Place = tuple[Log, int, int]  # log, offset, rounded-up length. It keeps that file open, and so the needle readable.
 
@@ -46,15 +50,16 @@ def read_place(place: Place, key: int, cookie: int, bytes_max: int, wait: bool) 
 
 class Volume:
     def __init__(self, host: Host, files: VolumeFiles, cluster_id: bytes, *, resident: bool = False) -> None:
+        self.files = files
         self.id = files.volume_id
         self.name = volume_name(self.id)
         self._host = host
-        self._using = f"use volume {self.name}"
+        self._errors = disk_errors(f"use volume {self.name}")
         self._lock = host.disk.lock(files.lock)
-        with disk_errors(self._using), self._lock:
-            self._mark = Mark(host.disk.open(files.lock), host.disk.boot_id)
-            self._generation = self._mark.generation
-            self._open_view = partial(View, host, files, cluster_id, self._mark, resident=resident)
+        with self._errors, self._lock:
+            self.mark = Mark(host.disk.open(files.lock), host.disk.boot_id)
+            self._generation = self.mark.generation
+            self._open_view = partial(View, host, files, cluster_id, self.mark, resident=resident)
             self._view = self._open_view()
             self._view.catch_up()
 
@@ -67,7 +72,7 @@ class Volume:
                 return view.log, offset, length
             if length == DELETED:
                 raise no_such_blob()
-            note = self._mark.read(view.file_id)
+            note = self.mark.read(view.file_id)
             if note and key >= note.durable.totals.next_key:
                 raise no_such_blob()
         if not wait:
@@ -75,14 +80,16 @@ class Volume:
         with self.locked() as (view, note):
             return view.log, *view.locate(key, note.durable)
 
-    def fronts(self, keys: range) -> Iterator[Needle]:
+    def fronts(self, keys: range, on_damage: Callable[[int], None] = lambda key: None) -> Iterator[Needle]:
         """The live needles among `keys`, without their data. Damaged ones are left out."""
         for key in keys:
             try:
                 log, offset, length = self.locate(key)
                 yield log.needle_at(offset, min(length, FRONT_GUESS_BYTES))
-            except (NotFound, Corrupt):
+            except NotFound:
                 continue
+            except Corrupt:
+                on_damage(key)
 
     def append(self, changes: Sequence[Change], volume_bytes: int) -> list[Outcome]:
         """Durably makes the changes that pass their checks, with one write and one sync.
@@ -99,20 +106,38 @@ class Volume:
 
     def _append_batch(self, changes: Sequence[Change], volume_bytes: int) -> list[Outcome]:
         cookies = self._host.random_bytes(COOKIE_BYTES * len(changes))
-        with self.locked() as (view, (position, failed)):
+        with self._errors, self._lock:
+            view, (position, failed) = self._current()
             if failed:
-                raise VolumeFull(f"Volume {self.name} takes no writes, because its disk failed one.")
+                raise VolumeFull(f"Volume {self.name} takes no writes until it is compacted: its disk failed one.")
             batch = Batch(view.log, position)
             front_of = partial(view.front_of, position=position)
             outcomes = Admission(batch, self.id, front_of, self._host.now_ns(), volume_bytes).admit(changes, cookies)
             if batch.placed or batch.deleted:
-                view.commit(batch)
+                view.commit(batch, volume_bytes)
             return outcomes
 
     def note(self) -> Note:
         """Where the log stands."""
         with self.locked() as (_, note):
             return note
+
+    def snapshot(self) -> tuple[View, Note]:
+        """The current files, and how much of the log can be read without the lock."""
+        with self.locked() as current:
+            return current
+
+    def tail_ends(self, offset: int) -> Iterator[int]:
+        """Yields where the log ends, again and again, until so little is new that it can be read under the lock."""
+        for _ in range(_TAIL_ROUNDS_MAX):
+            start, offset = offset, self.note().durable.length
+            if offset - start <= _TAIL_BYTES_LOCKED:
+                return
+            yield offset
+
+    def rebuild_index(self) -> None:
+        with self.locked() as (view, _):
+            view.rebuild_index()
 
     def checkpoint(self) -> None:
         with self.locked() as (view, note):
@@ -126,7 +151,10 @@ class Volume:
     @contextmanager
     def locked(self) -> Iterator[tuple[View, Note]]:
         """Holds the append lock, with the current files open and recovered."""
-        with disk_errors(self._using), self._lock:
-            if self.is_retired:
-                self._view = self._open_view()
-            yield self._view, self._view.catch_up()
+        with self._errors, self._lock:
+            yield self._current()
+
+    def _current(self) -> tuple[View, Note]:
+        if self._generation[0] != self._view.generation:
+            self._view = self._open_view()
+        return self._view, self._view.catch_up()

@@ -1,0 +1,154 @@
+"""Reads a log from end to end and holds it against the index. Compaction, scrub and fsck all stand on this."""
+
+import logging
+from collections.abc import Callable, Generator, Iterator
+from typing import Final, NamedTuple
+
+from hayrick.errors import Corrupt
+from hayrick.host.disk import File
+from hayrick.limits import KiB, MiB
+from hayrick.model import Bytes
+from hayrick.volume.batch import deleted_by
+from hayrick.volume.index import DELETED, LOST, UNKNOWN
+from hayrick.volume.needle import DATA, Log, Needle
+from hayrick.volume.scan import Gap, scan
+from hayrick.volume.superblock import LOG_START
+from hayrick.volume.view import View
+from hayrick.volume.volume import Volume
+
+logger = logging.getLogger(__name__)
+
+# What became of a key.
+UNSEEN: Final = 0  # Once the walk is over: it changed past the end of the walk.
+LIVE: Final = 1
+DEAD: Final = 2
+GONE: Final = 3  # Its needle lies in a gap.
+
+_WINDOW_BYTES = 2 * MiB
+_ANNOUNCED_BYTES = 8 * MiB
+_FIRST_READ_BYTES = 68 * KiB
+_STEP_COST = 1 * MiB
+_NEEDLE_COST_MIN = 16 * KiB  # Small needles cost processor time rather than disk time.
+
+
+class Step(NamedTuple):
+    """A long job yields these, so that its caller can pace it, stop it and show its progress."""
+
+    offset: int
+    cost: int  # In bytes, since the last step.
+
+
+Job = Generator[Step, None, str]  # It returns a few words on what it did.
+
+
+class Live(NamedTuple):
+    needle: Needle
+    data: Bytes | None  # None if it fails its checksums.
+
+
+class IndexMismatch(Exception):
+    """The index says something that the log does not bear out."""
+
+
+def with_a_sound_index(volume: Volume, attempt: Callable[[], Job]) -> Job:
+    """Runs a job that audits the volume; and once more on a rebuilt index, if the first turns out wrong."""
+    try:
+        return (yield from attempt())
+    except IndexMismatch:
+        logger.warning("The index of volume %s disagrees with its log; rebuilding it.", volume.name)
+        volume.rebuild_index()
+    try:
+        return (yield from attempt())
+    except IndexMismatch:
+        raise Corrupt(f"Volume {volume.name} reads differently each time; its disk is failing.") from None
+
+
+def cost_of(length: int, needle_count: int) -> int:
+    return max(length, needle_count * _NEEDLE_COST_MIN)
+
+
+class Audit:
+    """Takes no lock: the log before `stop` never changes, and a slot that changes meanwhile points past it."""
+
+    def __init__(self, view: View, stop: int, key_count: int) -> None:
+        self._index = view.index
+        self._log = sequential(view.log)
+        self._stop = stop
+        self.fates = bytearray(key_count)
+
+    def walk(self, start: int = LOG_START) -> Iterator[Live | Gap | Step]:
+        """Only a walk from the very start settles the `fates`. Raises IndexMismatch."""
+        fates, find = self.fates, self._index.find
+        cost, saw_gap = 0, False
+        for found in scan(self._log, start, self._stop, _FIRST_READ_BYTES):
+            if isinstance(found, Gap):
+                saw_gap = True
+                yield found
+            elif found.kind == DATA:
+                offset, length = find(found.key)
+                if length > LOST and offset == found.offset and found.key < len(fates):
+                    fates[found.key] = LIVE
+                    yield Live(found, data_if_intact(found))
+                elif length != DELETED and offset <= found.offset:
+                    raise IndexMismatch
+            else:
+                for run in deleted_by(found):
+                    fates[run.start : run.stop] = bytes([DEAD]) * len(run)
+            end = found.end
+            cost += max(end - found.offset, _NEEDLE_COST_MIN)
+            if cost >= _STEP_COST:
+                yield Step(end, cost)
+                cost = 0
+        if start == LOG_START:
+            yield from self._settle(saw_gap)
+        yield Step(self._stop, cost)
+
+    def keys(self, fate: int) -> Iterator[int]:
+        key = -1
+        while (key := self.fates.find(fate, key + 1)) >= 0:
+            yield key
+
+    def _settle(self, saw_gap: bool) -> Iterator[Step]:
+        for count, key in enumerate(self.keys(DEAD), 1):
+            if self._index.find(key)[1] != DELETED:
+                raise IndexMismatch
+            if count % 4096 == 0:
+                yield Step(self._stop, _STEP_COST)
+        for key in self.keys(UNSEEN):
+            offset, length = self._index.find(key)
+            if length == UNKNOWN or (offset < self._stop and length != LOST and not saw_gap):
+                raise IndexMismatch
+            if offset < self._stop:  # Where a gap hides the log's word, the index still remembers it.
+                self.fates[key] = DEAD if length == DELETED else GONE
+
+
+def data_if_intact(needle: Needle) -> Bytes | None:
+    try:
+        return needle.data()
+    except Corrupt:
+        return None
+
+
+def sequential(log: Log) -> Log:
+    """The same log, for reading in order: it reads far ahead, and raises no suspicion on finding damage."""
+    return Log(log.file, log.superblock, read=_Window(log.file).read)
+
+
+class _Window:
+    def __init__(self, file: File) -> None:
+        self._file = file
+        self._start = self._announced_to = 0
+        self._bytes = memoryview(b"")
+
+    def read(self, length: int, offset: int) -> Bytes:
+        at = offset - self._start
+        if at < 0 or at + length > len(self._bytes):
+            if offset + _ANNOUNCED_BYTES // 2 > self._announced_to:
+                self._file.announce(_ANNOUNCED_BYTES, max(offset, self._announced_to))
+                self._announced_to = max(offset, self._announced_to) + _ANNOUNCED_BYTES
+            try:
+                self._bytes = memoryview(self._file.read(max(length, _WINDOW_BYTES), offset))
+            except OSError:  # One bad sector must not hide the whole window.
+                return self._file.read(length, offset)
+            self._start, at = offset, 0
+        return self._bytes[at : at + length]

@@ -1,0 +1,189 @@
+"""Rewrites a volume without its garbage, while everyone goes on reading and writing it.
+
+All that the log does not show dead is copied to a new file, under the same keys, cookies and times. What is appended
+meanwhile is copied too, the last of it under the lock, and then one rename puts the new file in place. Until then the
+old file is the volume, and stopping at any point costs only the work.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from hayrick.errors import Unavailable, disk_errors, is_disk_full
+from hayrick.host import Host
+from hayrick.limits import MiB
+from hayrick.model import Bytes, batched
+from hayrick.units import format_size
+from hayrick.volume.aside import DAMAGED, salvage, set_aside, set_needle_aside
+from hayrick.volume.audit import (
+    DEAD,
+    GONE,
+    Audit,
+    Job,
+    Live,
+    Step,
+    data_if_intact,
+    sequential,
+    with_a_sound_index,
+)
+from hayrick.volume.batch import Batch, deleted_by
+from hayrick.volume.files import VolumeFiles
+from hayrick.volume.index import LOST, Index
+from hayrick.volume.needle import DATA, Log, Needle
+from hayrick.volume.position import Position
+from hayrick.volume.scan import FRONT_GUESS_BYTES, Gap, scan
+from hayrick.volume.superblock import LOG_START, Superblock
+from hayrick.volume.view import View
+from hayrick.volume.volume import Volume
+
+logger = logging.getLogger(__name__)
+
+_BATCH_BYTES = 1 * MiB
+_BATCH_NEEDLES = 256
+_DEAD_KEYS_PER_BATCH = 8192
+_SYNC_BYTES = 64 * MiB  # Syncing as it goes keeps a mountain of dirty pages from stalling other writers.
+
+
+def compact(host: Host, volume: Volume, found_damage: Callable[[], None] = lambda: None) -> Job:
+    """Only one may run on a volume at a time; the caller sees to that."""
+    with disk_errors(f"compact volume {volume.name}"):
+        try:
+            return (yield from with_a_sound_index(volume, lambda: _compact(host, volume, found_damage)))
+        finally:
+            with suppress(OSError):
+                remove_drafts(host, volume.files)
+
+
+def remove_drafts(host: Host, files: VolumeFiles) -> None:
+    host.disk.remove(files.next_log)
+    host.disk.remove(files.next_index)
+
+
+def _compact(host: Host, volume: Volume, found_damage: Callable[[], None]) -> Job:
+    old, (start, _) = volume.snapshot()
+    new = _NewFile(host, volume.files, old.log.superblock, start)
+    audit = Audit(old, start.length, start.totals.next_key)
+    for found in audit.walk():
+        if isinstance(found, Live):
+            new.copy(*found)
+        elif isinstance(found, Gap):
+            path = volume.files.path(f"{old.file_id:x}-{found.offset}.{DAMAGED}")
+            set_aside(host.disk, old.log.file, found.offset, found.end, path)
+        else:
+            yield found
+    for keys in batched(audit.keys(DEAD), _DEAD_KEYS_PER_BATCH):
+        new.carry_deletes(keys)
+        yield Step(start.length, _BATCH_BYTES)
+    for key in audit.keys(GONE):
+        logger.error("Volume %s has lost key %d to damage.", volume.name, key)
+        new.index.store(key, 0, LOST)
+
+    copied_to = start.length
+    for end in volume.tail_ends(copied_to):
+        yield from _copy_tail(old, new, copied_to, end)
+        copied_to = end
+        new.sync()
+    new.sync()
+    with volume.locked() as (current, (last, _)):
+        if current.file_id != old.file_id:
+            raise Unavailable(f"Volume {volume.name} was replaced during its compaction.")
+        for _ in _copy_tail(old, new, copied_to, last.length):
+            pass
+        position = new.finish()
+        current.swap_in(new.log.superblock.file_id, position)
+    volume.note()  # Moves this process over to the new file.
+    if new.has_damage or GONE in audit.fates:
+        found_damage()
+    return f"Reclaimed {format_size(max(0, last.length - position.length))}."
+
+
+def _copy_tail(old: View, new: "_NewFile", start: int, stop: int) -> Iterator[Step]:
+    """Repeats what was appended, in order. It is not throttled, or it might never catch up."""
+    for count, found in enumerate(scan(sequential(old.log), start, stop), 1):
+        if isinstance(found, Gap):
+            raise old.log.damage(found.offset)  # The next attempt meets it in the walk, which knows what to do.
+        if found.kind == DATA:
+            new.copy(found, data_if_intact(found), in_tail=True)
+        for run in deleted_by(found):
+            new.delete(run, found.time_ns)
+        if count % _BATCH_NEEDLES == 0:
+            yield Step(stop, 0)
+
+
+class _NewFile:
+    def __init__(self, host: Host, files: VolumeFiles, old: Superblock, start: Position) -> None:
+        self._host = host
+        self._files = files
+        superblock = old._replace(file_id=host.random_id(), next_key=start.totals.next_key)
+        self.log = Log(host.disk.create(files.next_log), superblock)
+        try:
+            # All the space at once, so that writers cannot take it away halfway.
+            self.log.file.reserve(LOG_START + max(0, start.totals.live_bytes), 0)
+        except OSError as error:
+            if is_disk_full(error):
+                raise
+        self.log.file.write([superblock.encode()], 0)
+        self.index = Index.create(host.disk, files.next_index, superblock, resident=False)
+        self._batch = Batch(self.log, Position.start_of(superblock))
+        self._synced_to = 0
+        self.has_damage = False
+
+    def copy(self, needle: Needle, data: Bytes | None, in_tail: bool = False) -> None:
+        if data is None:
+            data = self._keep_damaged(needle)
+        if in_tail:
+            self._batch_without(needle.key).copy(needle, data, self._length_of(needle.key))
+        else:
+            self._batch.copy(needle, data, 0)
+        if self._batch.end - self._batch.start.length >= _BATCH_BYTES or len(self._batch.placed) >= _BATCH_NEEDLES:
+            self._flush()
+
+    def carry_deletes(self, keys: list[int]) -> None:
+        """A key that a log does not mention is lost, not deleted; so the dead stay listed."""
+        self._batch.deleted.update(keys)
+        self._flush()
+
+    def delete(self, keys: range, time_ns: int) -> None:
+        for key in keys:
+            batch = self._batch_without(key)
+            if key not in batch.deleted:
+                batch.delete(key, self._length_of(key), time_ns)
+
+    def sync(self) -> None:
+        self._flush()
+        if self._synced_to < self._batch.end:
+            self.log.file.sync()
+            self._synced_to = self._batch.end
+            self.index.checkpoint(self._batch.start)
+
+    def finish(self) -> Position:
+        self.sync()
+        return self._batch.start
+
+    def _keep_damaged(self, needle: Needle) -> bytes:
+        """The needle moves with its old checksums: it goes on answering Corrupt, and its id can still delete it."""
+        path = set_needle_aside(self._host.disk, self._files, needle)
+        logger.error("The needle %s is damaged; a copy of it is in %s.", needle.address.hex(), path.name)
+        self.has_damage = True
+        start = needle.offset + needle.data_start
+        return salvage(needle.log.file, start, start + needle.size)
+
+    def _batch_without(self, key: int) -> Batch:
+        if key in self._batch.placed:
+            self._flush()
+        return self._batch
+
+    def _length_of(self, key: int) -> int:
+        offset, length = self.index.find(key)
+        return self.log.needle_at(offset, FRONT_GUESS_BYTES).length if length > LOST else 0
+
+    def _flush(self) -> None:
+        batch = self._batch
+        if batch.placed or batch.deleted:
+            end = batch.finish(self._host.now_ns())
+            self.log.file.write(batch.parts, batch.start.length)
+            self.index.make_room(batch.next_key)
+            batch.store_slots(self.index)
+            self._batch = Batch(self.log, end)
+            if end.length - self._synced_to >= _SYNC_BYTES:
+                self.sync()
