@@ -16,7 +16,7 @@ lint: .venv/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed
+bench: .venv/installed-bench
 	$(BIN)/python -m bench $(ARGS)
 
 $(BIN)/pip:

@@ -10,6 +10,7 @@ NAME_BYTES_MAX = 1024
 METADATA_BYTES_MAX = 2 * KiB
 HEADER_VALUE_BYTES_MAX = 1 * KiB  # A stored content type, Cache-Control and the like.
 UPLOAD_SILENCE_S_MAX = 3600  # Then an upload's process counts as dead, and its pieces are released.
+DURATION_S_MAX = 100 * 365 * 86_400
 
 BATCH_ITEMS_MAX = 10_000
 BATCH_BYTES_MAX = 32 * MiB

@@ -1,8 +1,8 @@
 """The values that pass between users and the store, and the rules that make each of them valid."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import TypeVar
 
@@ -10,8 +10,10 @@ from msgspec import Struct
 
 from hayrick import limits
 from hayrick.errors import Error, Invalid, TooLarge
+from hayrick.units import parse_duration
 
 Bytes = bytes | bytearray | memoryview
+Duration = str | float | timedelta  # Like "30s" or "never", or a number of seconds.
 T = TypeVar("T")
 Valid = TypeVar("Valid")
 Result = TypeVar("Result")
@@ -33,6 +35,7 @@ class Attributes(Struct, frozen=True, omit_defaults=True):
     content_type: str = DEFAULT_CONTENT_TYPE
     metadata: dict[str, str] = {}
     headers: dict[str, str] = {}
+    ttl_ns: int | None = None  # 0 is forever. None is the bucket's default, or for a replaced blob the old expiry.
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -58,6 +61,7 @@ class ObjectInfo(Entry, frozen=True):
 
     content_type: str
     metadata: dict[str, str]
+    expires_ns: int | None = None
 
 
 class NewObject(Struct, frozen=True):
@@ -68,6 +72,7 @@ class NewObject(Struct, frozen=True):
     content_type: str | None = None
     metadata: dict[str, str] | None = None
     modified_ns: int | None = None
+    ttl: Duration | None = None
 
 
 class Page(Struct, frozen=True):
@@ -81,19 +86,25 @@ PLAIN = Attributes()
 
 
 def make_attributes(
-    content_type: str | None = None, metadata: dict[str, str] | None = None, headers: dict[str, str] | None = None
+    content_type: str | None = None,
+    metadata: dict[str, str] | None = None,
+    headers: dict[str, str] | None = None,
+    ttl: Duration | None = None,
 ) -> Attributes:
     """Checks what will come back in HTTP headers. Keys lose their case and values their outer spaces, as there."""
-    if not (content_type or metadata or headers):
+    if not (content_type or metadata or headers) and ttl is None:
         return PLAIN
     return Attributes(
         _header_value("content type", content_type or "") or DEFAULT_CONTENT_TYPE,
         _checked_metadata(metadata) if metadata else {},
         {name: _header_value(name, value) for name, value in headers.items()} if headers else {},
+        duration_ns(ttl),
     )
 
 
 def _checked_metadata(metadata: dict[str, str]) -> dict[str, str]:
+    if not isinstance(metadata, Mapping):
+        raise Invalid(f"The metadata must be a dict, not {type(metadata).__name__}.")
     checked: dict[str, str] = {}
     for key, value in metadata.items():
         if not isinstance(key, str) or not _METADATA_KEY.fullmatch(key.lower()):
@@ -153,6 +164,20 @@ def check_time(time_ns: int | None) -> int | None:
     if time_ns is not None and not (type(time_ns) is int and time_ns in _TIMES_NS):
         raise Invalid(f"{time_ns!r} is not a whole number of nanoseconds between the years 1678 and 2262.")
     return time_ns
+
+
+def duration_ns(duration: Duration | None) -> int | None:
+    """0 stands for "never", so a duration of zero is refused rather than taken for its opposite."""
+    if duration is None:
+        return None
+    if isinstance(duration, str) and duration.strip().lower() in ("never", "off"):
+        return 0
+    if isinstance(duration, bool) or not isinstance(duration, str | int | float | timedelta):
+        raise Invalid(f"{duration!r} is not a duration.")
+    seconds = parse_duration(duration.total_seconds() if isinstance(duration, timedelta) else duration)
+    if not 0.001 <= seconds <= limits.DURATION_S_MAX:
+        raise Invalid(f"The duration {duration!r} must be between 1ms and 100 years, or 'never'.")
+    return round(seconds * 1000) * (SECOND_NS // 1000)
 
 
 def check_blob_size(size: int) -> None:

@@ -3,10 +3,12 @@
 from typing import Any, assert_never
 
 import apsw
+from msgspec.msgpack import encode
 
 from hayrick.catalog import edits
 from hayrick.errors import Conflict, LeaseLost, NotFound, PreconditionFailed, Unavailable
-from hayrick.volume.address import unpack_address
+from hayrick.reports import Task
+from hayrick.volume.address import unpack_address, volume_name
 
 
 class BelowKeyFloor(Unavailable):
@@ -15,6 +17,10 @@ class BelowKeyFloor(Unavailable):
 
 def no_such_bucket(bucket: str) -> NotFound:
     return NotFound(f"There is no bucket {bucket!r}.", "NoSuchBucket")
+
+
+def _task_row(task: Task) -> tuple[str, str, int, bool, bytes]:
+    return task.kind, task.volume, task.created_ns, task.is_finished, encode(task)
 
 
 class Transaction:
@@ -42,13 +48,32 @@ class Transaction:
             case edits.ForgetReleased():
                 self._db.executemany("DELETE FROM released WHERE address = ?", zip(edit.addresses))
             case edits.CreateBucket():
-                sql = "INSERT OR IGNORE INTO buckets VALUES (?, ?) RETURNING 1"
+                sql = "INSERT OR IGNORE INTO buckets (bucket, created_ns) VALUES (?, ?) RETURNING 1"
                 if not self._value(sql, edit.bucket, edit.created_ns):
                     raise Conflict(f"The bucket {edit.bucket!r} exists already.", "BucketAlreadyOwnedByYou")
             case edits.DeleteBucket():
                 self._delete_bucket(edit.bucket)
             case edits.AddVolume():
-                run("INSERT OR IGNORE INTO volumes (id) VALUES (?)", (edit.volume_id,))
+                run("INSERT OR IGNORE INTO volumes (id, verified_ns) VALUES (?, ?)", (edit.volume_id, edit.created_ns))
+            case edits.DropVolume():
+                run("DELETE FROM volumes WHERE id = ?", (edit.volume_id,))
+                run("DELETE FROM tasks WHERE volume = ?", (volume_name(edit.volume_id),))
+            case edits.MarkVerified():
+                run("UPDATE volumes SET verified_ns = max(verified_ns, ?) WHERE id = ?", (edit.time_ns, edit.volume_id))
+            case edits.SetBucketTtl():
+                self._check_bucket(edit.bucket)
+                run("UPDATE buckets SET ttl_ns = ? WHERE bucket = ?", (edit.ttl_ns, edit.bucket))
+            case edits.AdoptPieces():
+                run("INSERT INTO open_uploads VALUES (?, 0)", (edit.upload,))
+                self._add_pieces(edit)
+                self._db.executemany("DELETE FROM released WHERE address = ?", zip(edit.pieces))
+            case edits.SetPolicy():
+                run("UPDATE cluster SET policy = ?", (encode(edit.policy),))
+            case edits.QueueTask(task):
+                run("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?)", _task_row(task))
+            case edits.UpdateTask(task):
+                sql = "UPDATE tasks SET finished = ?4, record = ?5 WHERE kind = ?1 AND volume = ?2 AND created_ns = ?3"
+                run(sql, _task_row(task))
             case edits.RaiseKeyFloor():
                 sql = "INSERT INTO volumes (id, key_floor) VALUES (?1, ?2)"
                 run(f"{sql} ON CONFLICT DO UPDATE SET key_floor = max(key_floor, ?2)", (edit.volume_id, edit.key_floor))
@@ -61,18 +86,23 @@ class Transaction:
         self._check_floor(edit.head)
         if edit.upload:
             self._check_open(edit.upload)
-        released = self._release_name(edit)
-        row = edit.bucket, edit.name, edit.head, edit.size, edit.etag, edit.modified_ns, edit.upload
-        self._db.execute("INSERT OR REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        self._check_bucket(edit.bucket)
+        released: list[bytes] = []
+        row = edit.bucket, edit.name, edit.head, edit.size, edit.etag, edit.modified_ns, edit.upload, edit.expires_ns
+        if not edit.only_head:  # Most names are new, and then this one statement is all.
+            self._db.execute("INSERT OR IGNORE INTO names VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        if edit.only_head or not self._db.changes():
+            released = self._release_name(edit)
+            self._db.execute("INSERT OR REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
         if edit.upload:
             self._db.execute("DELETE FROM open_uploads WHERE upload = ?", (edit.upload,))
         return released
 
     def _release_name(self, edit: edits.PutName | edits.DeleteName) -> list[bytes]:
         self._check_bucket(edit.bucket)
-        sql = "SELECT head, upload FROM names WHERE bucket = ? AND name = ?"
-        head, upload = self._value(sql, edit.bucket, edit.name) or (edits.ABSENT, None)
-        if edit.only_head not in (None, head):
+        sql = "SELECT head, upload, expires_ns FROM names WHERE bucket = ? AND name = ?"
+        head, upload, expires_ns = self._value(sql, edit.bucket, edit.name) or (edits.ABSENT, None, 0)
+        if edit.only_head not in (None, edits.ABSENT if 0 < expires_ns <= edit.time_ns else head):
             raise PreconditionFailed("The object has changed.")
         if not head:
             return []
@@ -84,7 +114,12 @@ class Transaction:
         for piece in edit.pieces:
             self._check_floor(piece)
         self._db.execute("INSERT OR REPLACE INTO open_uploads VALUES (?, ?)", (edit.upload, edit.time_ns))
-        self._db.executemany("INSERT INTO pieces VALUES (?, ?)", [(piece, edit.upload) for piece in edit.pieces])
+        self._add_pieces(edit)
+
+    def _add_pieces(self, edit: edits.ClaimPieces | edits.AdoptPieces) -> None:
+        self._db.executemany(
+            "INSERT OR REPLACE INTO pieces VALUES (?, ?)", [(each, edit.upload) for each in edit.pieces]
+        )
 
     def _delete_bucket(self, bucket: str) -> None:
         self._check_bucket(bucket)

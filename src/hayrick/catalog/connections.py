@@ -26,6 +26,7 @@ class Connection:
         self._path = path
         self._vfs = vfs
         self._flags = flags
+        self.wal_pages = 1000  # How long the write-ahead log gets. Set it before the first use.
         self._in_use = threading.Lock()
         self._db: apsw.Connection | None = None
         with _forking:
@@ -38,6 +39,7 @@ class Connection:
                 db = apsw.Connection(os.fspath(self._path), flags=self._flags, vfs=self._vfs)
                 db.set_busy_timeout(_BUSY_TIMEOUT_MS)
                 db.execute(_SETTINGS).fetchall()
+                db.wal_autocheckpoint(self.wal_pages)
                 self._db = db
         except BaseException as error:
             self.__exit__(type(error), error, None)

@@ -13,15 +13,27 @@ from hayrick.catalog.apply import Transaction, no_such_bucket
 from hayrick.catalog.connections import Connection
 from hayrick.catalog.edits import Edit
 from hayrick.catalog.schema import TABLES
+from hayrick.catalog.watermark import Watermark
 from hayrick.errors import Corrupt, Error, NoSpace, Unavailable, disk_errors, unwrap
+from hayrick.host import Host
 from hayrick.host.disk import Disk
+from hayrick.policy import Policy
+from hayrick.reports import Task
 from hayrick.volume.superblock import FORMAT_VERSION, check_format_version
 
 EDITS_KEPT = 1_000_000
 _TRIM_EVERY = 1000
-_ROW = "SELECT name, head, size, etag, modified_ns FROM names"
+_DISK_BYTES_PER_EDIT = 16_384
+_DISK_BYTES_PER_WAL_PAGE = 1 << 20
+SIDE_FILES = ("-journal", "-wal", "-shm")
+_LIVE_ROWS = """
+    SELECT name, head, size, etag, modified_ns, upload, expires_ns FROM names
+    WHERE bucket = ?1 AND (expires_ns = 0 OR expires_ns > ?2)
+"""
+_FIND = f"{_LIVE_ROWS} AND name = ?"
 
 _encode_edit = msgspec.msgpack.Encoder().encode
+_decode_task = msgspec.msgpack.Decoder(Task).decode
 _decode_edit = msgspec.msgpack.Decoder(Edit).decode
 
 
@@ -31,19 +43,21 @@ class Row(NamedTuple):
     size: int
     etag: str
     modified_ns: int
+    upload: bytes | None
+    expires_ns: int
 
 
 def create_catalog(disk: Disk, path: Path, cluster_id: bytes) -> None:
     """Builds it under another name, so that a catalog is either absent or complete."""
     draft = path.with_name(path.name + ".tmp")
-    for suffix in ("", "-journal", "-wal", "-shm"):
+    for suffix in ("", *SIDE_FILES):
         disk.remove(draft.with_name(draft.name + suffix))
     connection = Connection(draft, disk.sqlite_vfs, apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE)
     try:
         with connection as db:
             with db:
                 db.execute(f"{TABLES} PRAGMA user_version = {FORMAT_VERSION};")
-                db.execute("INSERT INTO cluster VALUES (?)", (cluster_id,))
+                db.execute("INSERT INTO cluster (id) VALUES (?)", (cluster_id,))
             db.pragma("journal_mode", "wal")
     finally:
         connection.close()
@@ -54,10 +68,13 @@ def create_catalog(disk: Disk, path: Path, cluster_id: bytes) -> None:
 class Catalog:
     """Safe across threads and processes. Readers never wait for a writer."""
 
-    def __init__(self, disk: Disk, path: Path, lock_path: Path) -> None:
+    def __init__(self, host: Host, path: Path, lock_path: Path, watermark: Watermark) -> None:
+        self._now_ns = host.now_ns
+        self.watermark = watermark
+        self._edits_kept = EDITS_KEPT
         self._path = path
-        self._vfs = disk.sqlite_vfs
-        self._writers = disk.lock(lock_path)  # A queue; SQLite's own busy handler polls and sleeps.
+        self._vfs = host.disk.sqlite_vfs
+        self._writers = host.disk.lock(lock_path)  # A queue; SQLite's own busy handler polls and sleeps.
         self._writer = Connection(path, self._vfs)
         self._idle_readers: deque[Connection] = deque()
         version = self._value("PRAGMA user_version")
@@ -70,6 +87,23 @@ class Catalog:
         with suppress(NoSpace, Unavailable):  # A disk that takes no writes must still be readable.
             self._rows("PRAGMA wal_checkpoint(PASSIVE)")
 
+    def fit_to_disk(self, capacity_bytes: int) -> None:
+        """Keeps the write-ahead log and the edit log to a small share of a small disk."""
+        self._edits_kept = min(EDITS_KEPT, max(_TRIM_EVERY, capacity_bytes // _DISK_BYTES_PER_EDIT))
+        self._writer.wal_pages = min(self._writer.wal_pages, max(16, capacity_bytes // _DISK_BYTES_PER_WAL_PAGE))
+
+    def is_an_older_copy(self) -> bool:
+        return self.watermark.read() > self.last_edit_number()  # In this order, since others may be committing.
+
+    def accept_as_current(self) -> None:
+        self.watermark.write(self.last_edit_number())
+
+    def integrity_problems(self) -> list[str]:
+        try:
+            return [line for line in self._column("PRAGMA integrity_check(10)") if line != "ok"]
+        except Corrupt as error:
+            return [str(error)]
+
     def commit(self, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
         """Durably applies and logs the edits. Gives, for each, the addresses that it released or its refusal.
 
@@ -78,8 +112,10 @@ class Catalog:
         with disk_errors("lock the catalog"), self._writers, self._writer as db:
             try:
                 db.execute("BEGIN IMMEDIATE")
-                outcomes = _apply_and_log(db, edits)
+                outcomes, last_number = _apply_and_log(db, edits, self._edits_kept)
                 db.execute("COMMIT")
+                if last_number:
+                    self.watermark.write(last_number)
             finally:
                 if db.in_transaction:
                     with suppress(apsw.Error):
@@ -90,25 +126,39 @@ class Catalog:
         return unwrap(self.commit([edit])[0])
 
     def find(self, bucket: str, name: bytes) -> Row | None:
-        """Raises if the bucket itself is missing."""
-        if found := self._rows(f"{_ROW} WHERE bucket = ? AND name = ?", bucket, name):
+        """Raises if the bucket itself is missing. Like the next two, it passes over a name that has expired."""
+        if found := self._rows(_FIND, bucket, self._now_ns(), name):
             return Row._make(found[0])
         self.check_bucket(bucket)
         return None
 
     def find_many(self, bucket: str, names: Sequence[bytes]) -> list[Row | None]:
         self.check_bucket(bucket)
-        rows = self._rows(f"{_ROW} WHERE bucket = ? AND name IN ({','.join('?' * len(names))})", bucket, *names)
+        rows = self._rows(f"{_LIVE_ROWS} AND name IN ({','.join('?' * len(names))})", bucket, self._now_ns(), *names)
         found = {row[0]: Row._make(row) for row in rows}
         return [found.get(name) for name in names]
 
     def rows_between(self, bucket: str, start: bytes, stop: bytes, limit: int) -> list[Row]:
-        sql = f"{_ROW} WHERE bucket = ? AND name >= ? AND name < ? ORDER BY name LIMIT ?"
-        return list(map(Row._make, self._rows(sql, bucket, start, stop, limit)))
+        sql = f"{_LIVE_ROWS} AND name >= ? AND name < ? ORDER BY name LIMIT ?"
+        return list(map(Row._make, self._rows(sql, bucket, self._now_ns(), start, stop, limit)))
+
+    def head_of(self, bucket: str, name: bytes) -> bytes | None:
+        head: bytes | None = self._value("SELECT head FROM names WHERE bucket = ? AND name = ?", bucket, name)
+        return head
+
+    def expired(self, limit: int) -> list[tuple[str, bytes, bytes]]:
+        """The bucket, name and head of each."""
+        sql = "SELECT bucket, name, head FROM names WHERE expires_ns > 0 AND expires_ns <= ? LIMIT ?"
+        return self._rows(sql, self._now_ns(), limit)
 
     def check_bucket(self, bucket: str) -> None:
-        if not self._value("SELECT 1 FROM buckets WHERE bucket = ?", bucket):
+        self.bucket_ttl_ns(bucket)
+
+    def bucket_ttl_ns(self, bucket: str) -> int:
+        ttl_ns: int | None = self._value("SELECT ttl_ns FROM buckets WHERE bucket = ?", bucket)
+        if ttl_ns is None:
             raise no_such_bucket(bucket)
+        return ttl_ns
 
     def buckets(self) -> dict[str, int]:
         """Each bucket's time of creation, in order of name."""
@@ -119,6 +169,24 @@ class Catalog:
 
     def volume_ids(self) -> list[int]:
         return self._column("SELECT id FROM volumes")
+
+    def verified_ns(self) -> dict[int, int]:
+        return dict(self._rows("SELECT id, verified_ns FROM volumes"))
+
+    def policy(self) -> Policy:
+        record = self._value("SELECT policy FROM cluster")
+        return msgspec.msgpack.decode(record, type=Policy) if record else Policy()
+
+    def tasks(self, *, unfinished_only: bool = False) -> list[Task]:
+        """In the order in which they were queued."""
+        sql = "SELECT record FROM tasks WHERE NOT (? AND finished) ORDER BY rowid"
+        return [_decode_task(record) for record in self._column(sql, unfinished_only)]
+
+    def pieces_of(self, upload: bytes) -> list[bytes]:
+        return self._column("SELECT address FROM pieces WHERE upload = ?", upload)
+
+    def is_released(self, address: bytes) -> bool:
+        return bool(self._value("SELECT 1 FROM released WHERE address = ?", address))
 
     def has_piece(self, address: bytes) -> bool:
         return bool(self._value("SELECT 1 FROM pieces WHERE address = ?", address))
@@ -159,7 +227,11 @@ class Catalog:
         return rows[0][0] if rows else None
 
 
-def _apply_and_log(db: apsw.Connection, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
+def _apply_and_log(
+    db: apsw.Connection, edits: Sequence[Edit], edits_kept: int
+) -> tuple[list[list[bytes] | Error], int]:
+    """Also gives the number of the last edit, or 0 if all were refused."""
+    last = 0
     transaction = Transaction(db)
     outcomes: list[list[bytes] | Error] = []
     records = []
@@ -174,5 +246,5 @@ def _apply_and_log(db: apsw.Connection, edits: Sequence[Edit]) -> list[list[byte
         db.executemany("INSERT INTO edits (record) VALUES (?)", records)
         last = db.last_insert_rowid()
         if last % _TRIM_EVERY < len(records):
-            db.execute("DELETE FROM edits WHERE number <= ?", (last - EDITS_KEPT,))
-    return outcomes
+            db.execute("DELETE FROM edits WHERE number <= ?", (last - edits_kept,))
+    return outcomes, last

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from hayrick.catalog.edits import Edit
 from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.placement import Placement
-from hayrick.errors import Error, Unavailable
+from hayrick.errors import Error, NoSpace, Unavailable
 from hayrick.store.local import LocalStore, NoSuchVolume
+from hayrick.store.room import Room
+from hayrick.store.state import VolumeState
 from hayrick.volume.address import no_such_blob, unpack_address, volume_name
 from hayrick.volume.changes import Delete, Outcome, Replace, VolumeFull
 from hayrick.volume.needle import Draft, Needle
@@ -18,6 +21,7 @@ class Directory:
         self._store = store
         self._open_volumes = store.open_volumes
         self._catalog = catalog
+        self.room = Room(store)
         self.placement = Placement(store, catalog)
 
     def volume_ids(self) -> list[int]:
@@ -27,10 +31,31 @@ class Directory:
     def volume(self, volume_id: int, wait: bool = True) -> Volume:
         try:
             return self._store.volume(volume_id, wait)
-        except NoSuchVolume as missing:
-            if self._catalog.has_volume(volume_id):
-                raise Unavailable(f"Volume {volume_name(volume_id)} is out of reach. {missing}") from None
-            raise no_such_blob() from None
+        except NoSuchVolume:
+            raise self._missing(volume_id) from None
+
+    def state(self, volume_id: int) -> VolumeState:
+        try:
+            return self._store.state(volume_id)
+        except NoSuchVolume:
+            raise self._missing(volume_id) from None
+
+    def _missing(self, volume_id: int) -> Error:
+        if not self._catalog.has_volume(volume_id):
+            return no_such_blob()
+        name = volume_name(volume_id)
+        return Unavailable(f"Volume {name} is out of reach. The file {name}.vol is missing.")
+
+    def commit_from_reserve(self, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
+        """`Catalog.commit` for edits that a full disk must take: they free space, or claim what was admitted."""
+        try:
+            return self._catalog.commit(edits)
+        except NoSpace:  # SQLite knows that it wrote no commit.
+            self.room.make_for_deletes(ran_out=True)
+        try:
+            return self._catalog.commit(edits)
+        except NoSpace:
+            raise self.room.refusal() from None
 
     def locate(self, address: bytes, wait: bool = True) -> Place:
         volume_id, key, _ = unpack_address(address)
@@ -55,6 +80,8 @@ class Directory:
         outcomes: list[Outcome] = []
         while rest := drafts[len(outcomes) :]:
             try:
+                if not outcomes:
+                    self.room.check(self.placement.current, drafts, rolls_over=True)
                 volume_id = self.placement.volume_id()
             except Error as error:
                 return outcomes + [error] * len(rest)
@@ -66,17 +93,35 @@ class Directory:
         return outcomes
 
     def change(self, changes: Sequence[Replace | Delete]) -> list[Outcome]:
-        """Replaces and deletes needles, with one batch for each volume."""
+        """Replaces needles or deletes them, never both, with one batch for each volume."""
         positions_by_volume: dict[int, list[int]] = defaultdict(list)
         for position, change in enumerate(changes):
             positions_by_volume[unpack_address(change.address)[0]].append(position)
         outcomes: dict[int, Outcome] = {}
         for volume_id, positions in positions_by_volume.items():
-            outcomes.update(zip(positions, self._append(volume_id, [changes[at] for at in positions]), strict=True))
+            outcomes.update(zip(positions, self._change(volume_id, [changes[at] for at in positions]), strict=True))
         return [outcomes[position] for position in range(len(changes))]
+
+    def _change(self, volume_id: int, changes: list[Replace | Delete]) -> list[Outcome]:
+        if drafts := [change.draft for change in changes if isinstance(change, Replace)]:
+            try:
+                self.room.check(volume_id, drafts, rolls_over=False)
+            except Error as error:
+                return [error] * len(changes)
+            return self._append(volume_id, changes)
+        self.room.make_for_deletes()
+        outcomes = self._append(volume_id, changes)
+        if any(isinstance(outcome, NoSpace) for outcome in outcomes):  # Then the whole batch failed.
+            self.room.make_for_deletes(ran_out=True)
+            return self._append(volume_id, changes)
+        return outcomes
 
     def _append(self, volume_id: int, changes: Sequence[Draft | Replace | Delete]) -> list[Outcome]:
         try:
-            return self._store.append(self.volume(volume_id), changes)
+            outcomes = self._store.append(self.volume(volume_id), changes)
         except Error as error:
-            return [error] * len(changes)
+            outcomes = [error] * len(changes)
+        if isinstance(outcomes[-1], NoSpace):
+            refusal = self.room.refusal()
+            return [refusal if isinstance(outcome, NoSpace) else outcome for outcome in outcomes]
+        return outcomes

@@ -20,6 +20,11 @@ class Placement:
         self._choosing = threading.Lock()
         self._claim: tuple[int, Lock] | None = None
 
+    @property
+    def current(self) -> int | None:
+        claim = self._claim
+        return claim[0] if claim else None
+
     def volume_id(self) -> int:
         if claim := self._claim:
             return claim[0]
@@ -29,7 +34,7 @@ class Placement:
             if not self._catalog.has_volume(claim[0]):
                 disk, folder = self._store.host.disk, self._store.folder
                 disk.sync_folder(folder.current)  # Whoever created it may have stopped short of this.
-                self._catalog.commit_one(AddVolume(claim[0]))
+                self._catalog.commit_one(AddVolume(claim[0], self._store.host.now_ns()))
             self._claim = claim
             return claim[0]
 
@@ -41,7 +46,7 @@ class Placement:
                 self._claim = None
 
     def _claim_existing(self) -> tuple[int, Lock] | None:
-        folder, volume_bytes = self._store.folder, self._store.volume_bytes
+        folder, volume_bytes = self._store.folder, self._store.space.volume_bytes
         for volume_id in folder.volume_ids():
             if folder.volume(volume_id).log.stat().st_size < volume_bytes and (claim := self._try_claim(volume_id)):
                 with suppress(Error):

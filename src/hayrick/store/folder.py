@@ -22,6 +22,9 @@ class Folder:
         self.current = root / "current"  # All that an upgrade's snapshot must capture.
         self.locks = root / "locks"
         self.catalog = root / "catalog.db"
+        self.users_lock = self.locks / "users"  # Shared by all who have the folder open.
+        self.watermark = self.current / "WATERMARK"
+        self.unreconciled = self.current / "UNRECONCILED"  # While it exists, the catalog may lack names.
         self._version = self.current / "VERSION"
 
     def prepare(self) -> None:

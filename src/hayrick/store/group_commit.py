@@ -20,7 +20,8 @@ class GroupCommit(Generic[Item, Result]):
     """A caller that finds nobody at work commits for all who wait, so a lone writer pays for no hand-over."""
 
     def __init__(self) -> None:
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._waiting: list[_Ticket[Item, Result]] = []
         self._at_work = False
 
@@ -30,7 +31,7 @@ class GroupCommit(Generic[Item, Result]):
         group: list[_Ticket[Item, Result]] = []
         results: list[Result | Error] | None = None
         try:
-            with self._changed:
+            with self._lock:
                 self._waiting.append(ticket)
                 while self._at_work and ticket.results is None:
                     self._changed.wait()
@@ -45,7 +46,7 @@ class GroupCommit(Generic[Item, Result]):
         return ticket.results
 
     def _hand_out(self, group: list[_Ticket[Item, Result]], results: list[Result | Error] | None) -> None:
-        with self._changed:
+        with self._lock:
             start = 0
             for member in group:
                 count = len(member.items)
@@ -55,4 +56,5 @@ class GroupCommit(Generic[Item, Result]):
                     member.results = results[start : start + count]
                 start += count
             self._at_work = False
-            self._changed.notify_all()
+            if self._waiting or len(group) > 1:
+                self._changed.notify_all()

@@ -9,7 +9,10 @@ from hayrick.errors import Error, NotFound, WouldBlock, disk_errors
 from hayrick.host import Host
 from hayrick.store.folder import Folder
 from hayrick.store.group_commit import GroupCommit
+from hayrick.store.space import Space
+from hayrick.store.state import VolumeState
 from hayrick.volume.changes import Change, Outcome, Receipt
+from hayrick.volume.mark import Mark
 from hayrick.volume.volume import Volume, create_volume
 
 _DESCRIPTORS_PER_VOLUME = 6
@@ -22,11 +25,12 @@ class NoSuchVolume(NotFound):
 class LocalStore:
     """Keeps a bounded set of volumes open. One that is dropped from it closes when its last user is done."""
 
-    def __init__(self, host: Host, folder: Folder, cluster_id: bytes, volume_bytes: int, *, resident: bool) -> None:
+    def __init__(self, host: Host, folder: Folder, cluster_id: bytes, space: Space, *, resident: bool) -> None:
         self.host = host
         self.folder = folder
         self.cluster_id = cluster_id
-        self.volume_bytes = volume_bytes
+        self.space = space
+        self.compacting = host.disk.lock(folder.locks / "compact")  # One at a time: the reserve has room for no more.
         self._resident = resident
         self.open_max = max(2, host.disk.descriptor_limit() // 2 // _DESCRIPTORS_PER_VOLUME)
         self.open_volumes: dict[int, Volume] = {}  # Read it freely; it changes only under `_changing`.
@@ -47,6 +51,26 @@ class LocalStore:
                 del self.open_volumes[next(iter(self.open_volumes))]  # The oldest: ranking by use would tax reads.
             return self.open_volumes.setdefault(volume_id, volume)
 
+    def state(self, volume_id: int) -> VolumeState:
+        if volume_id not in self.open_volumes and len(self.open_volumes) >= self.open_max:
+            # Opening each of thousands would only push the busy ones out. The mark knows enough.
+            files = self.folder.volume(volume_id)
+            with suppress(OSError):
+                mark = Mark(self.host.disk.open(files.lock), self.host.disk.boot_id)
+                if (note := mark.read(None)) and note.durable.length == files.log.stat().st_size:
+                    return VolumeState(volume_id, *note.durable, note.failed, mark.is_suspect)
+        volume = self.volume(volume_id)
+        note = volume.note()
+        return VolumeState(volume_id, *note.durable, note.failed, volume.mark.is_suspect)
+
+    def states(self) -> list[VolumeState]:
+        """Of the volumes that can be opened."""
+        states = []
+        for volume_id in self.folder.volume_ids():
+            with suppress(Error):
+                states.append(self.state(volume_id))
+        return states
+
     def create_volume(self) -> int:
         volume_id = self.host.random_id()
         with disk_errors("create a volume"):
@@ -55,7 +79,7 @@ class LocalStore:
 
     def append(self, volume: Volume, changes: Sequence[Change]) -> list[Outcome]:
         group = self._written.get(volume.id) or self._written.setdefault(volume.id, GroupCommit())
-        return group.run(changes, partial(volume.append, volume_bytes=self.volume_bytes))
+        return group.run(changes, partial(volume.append, volume_bytes=self.space.volume_bytes))
 
     def checkpoint(self) -> None:
         """Syncs the indexes that this process has changed."""

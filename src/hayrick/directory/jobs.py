@@ -1,0 +1,52 @@
+"""What each kind of task does."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from hayrick.reports import Task
+from hayrick.store.local import LocalStore
+from hayrick.volume.audit import Job, Step
+from hayrick.volume.compaction import compact, remove_drafts
+from hayrick.volume.expiry import expire
+from hayrick.volume.scrub import scrub
+from hayrick.volume.volume import Volume
+
+WAITING = Step(0, -1)
+
+
+def job_for(task: Task, store: LocalStore, volume: Volume, found_damage: Callable[[], None]) -> Job:
+    match task.kind:
+        case "compact":
+            return compact_in_turn(store, volume, found_damage)
+        case "expire":
+            return expire(store.host, volume)
+        case "scrub":
+            if not task.bytes_done:
+                volume.mark.set_suspect(False)  # Before the reading, so that a failure from now on counts anew.
+            return scrub(volume, (task.file_id, task.bytes_done), found_damage)
+
+
+def remove_leftovers(store: LocalStore) -> None:
+    """Removes the files of a compaction whose process died."""
+    with suppress(OSError):
+        drafts = list(store.folder.current.glob("[0-9a-f]" * 16 + ".*.next"))
+        if drafts and store.compacting.acquire(wait=False):
+            try:
+                for draft in drafts:
+                    remove_drafts(store.host, store.folder.volume(int(draft.name[:16], 16)))
+            finally:
+                store.compacting.release()
+
+
+def compact_in_turn(store: LocalStore, volume: Volume, found_damage: Callable[[], None] = lambda: None) -> Job:
+    """Yields WAITING while another compaction runs. Expired blobs go first, so that they are not copied."""
+    position, failed = volume.note()
+    if 0 < position.totals.next_expiry_ns <= store.host.now_ns() and not failed:
+        for step in expire(store.host, volume):
+            yield Step(0, step.cost)
+    while not store.compacting.acquire(wait=False):
+        yield WAITING
+    try:
+        return (yield from compact(store.host, volume, found_damage))
+    finally:
+        store.compacting.release()

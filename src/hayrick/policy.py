@@ -1,0 +1,60 @@
+"""When and how fast a store looks after itself. It is kept in the catalog, so that every process obeys the same one."""
+
+from datetime import timedelta
+
+from msgspec import Struct
+
+from hayrick.errors import Invalid
+from hayrick.limits import KiB, MiB
+from hayrick.model import SECOND_NS, duration_ns
+from hayrick.units import parse_size
+
+DAY_NS = 86_400 * SECOND_NS
+_RATE_MIN = 64 * KiB
+
+
+class Policy(Struct, frozen=True):
+    """In each field, 0 turns the thing off."""
+
+    compact_at: float = 0.25  # The share of a volume that is garbage.
+    erase_within_ns: int = 0
+    scrub_every_ns: int = 30 * DAY_NS
+    bytes_per_s: int = 64 * MiB
+
+
+def policy_changes(
+    compact_at: str | float | None = None,
+    erase_within: str | float | timedelta | None = None,
+    scrub_every: str | float | timedelta | None = None,
+    task_rate: str | int | None = None,
+) -> dict[str, float]:
+    """The fields of a Policy that these values set, as people type them. None leaves a field as it is."""
+    changes = {
+        "compact_at": None if compact_at is None else _parse_share(compact_at),
+        "erase_within_ns": duration_ns(erase_within),
+        "scrub_every_ns": duration_ns(scrub_every),
+        "bytes_per_s": None if task_rate is None else parse_rate(task_rate),
+    }
+    return {field: value for field, value in changes.items() if value is not None}
+
+
+def parse_rate(rate: str | int) -> int:
+    """Bytes a second from `64MiB` or `64 MiB/s`; 0 from `unlimited` or `0`."""
+    text = str(rate).strip().lower().removesuffix("/s")
+    bytes_per_s = 0 if text == "unlimited" else parse_size(text)
+    if 0 < bytes_per_s < _RATE_MIN:
+        raise Invalid(f"The rate {rate!r} is below {_RATE_MIN // KiB}KiB a second. Write it like 64MiB, or unlimited.")
+    return bytes_per_s
+
+
+def _parse_share(share: str | float) -> float:
+    text = str(share).strip().lower()
+    if text in ("never", "off"):
+        return 0.0
+    try:
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        value = 0.0
+    if not 0 < value < 1:
+        raise Invalid(f"{share!r} is not a share between 0% and 100%. Write it like 25% or 0.25, or never.")
+    return value

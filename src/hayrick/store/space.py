@@ -1,0 +1,80 @@
+"""Keeps a full disk recoverable.
+
+New data is refused while there is still room to compact the largest volume, and a margin on top for tombstones and the
+catalog. In case another program fills the disk, a ballast file holds some of that margin. All of these, and the size
+of volumes, shrink to fit a small disk.
+"""
+
+from contextlib import suppress
+
+from hayrick.host import Host
+from hayrick.limits import VOLUME_BYTES_MIN, KiB, MiB
+from hayrick.store.folder import Folder
+
+_VOLUMES_PER_DISK_MIN = 16
+SPARE_BYTES = 256 * KiB  # What one delete, or opening the catalog, may need.
+
+
+def _clamp(value: int, low: int, high: int) -> int:
+    return max(low, min(value, high))
+
+
+class Space:
+    def __init__(self, host: Host, folder: Folder, volume_bytes: int) -> None:
+        self._disk = host.disk
+        self._folder = folder
+        self._volume_bytes_wanted = volume_bytes
+        self._ballast = folder.root / "ballast"
+        self.survey()
+
+    def survey(self) -> None:
+        """Measures the volumes and the disk. All else here works from these figures and the free space."""
+        sizes = [self._folder.volume(volume_id).log.stat().st_size for volume_id in self._folder.volume_ids()]
+        self._largest = max(sizes, default=0)
+        self._allowance = 0
+        self.capacity = self.free() + sum(sizes)
+        self.volume_bytes = _clamp(self.capacity // _VOLUMES_PER_DISK_MIN, VOLUME_BYTES_MIN, self._volume_bytes_wanted)
+        self._margin = _clamp(self.capacity // 32, 2 * SPARE_BYTES, 256 * MiB)
+        wanted = _clamp(1 << (sum(sizes) // 128).bit_length(), 2 * SPARE_BYTES, 64 * MiB)
+        if (lacking := wanted - self._ballast_bytes()) > 0 and self.free() - lacking >= self._largest + self._margin:
+            with suppress(OSError):
+                ballast = self._disk.open(self._ballast, create=True)
+                ballast.reserve(wanted, 0)
+                ballast.truncate(wanted)
+
+    def free(self) -> int:
+        return self._disk.space(self._folder.current)[1]
+
+    @property
+    def reserved(self) -> int:
+        """How much of the free space new data cannot have."""
+        return self._largest + self._margin
+
+    def admits_quickly(self, size: int) -> bool:
+        """Spends from a small share of the room that `admits` last saw, which spares most batches a system call."""
+        self._allowance -= size
+        return self._allowance >= 0
+
+    def admits(self, size: int, volume_bytes_after: int = 0) -> bool:
+        room = self.free() - size - self._margin - max(self._largest, volume_bytes_after)
+        if room >= 0:
+            self._largest = max(self._largest, volume_bytes_after)
+        self._allowance = min(room // 128, 16 * MiB)
+        return room >= 0
+
+    def is_low(self) -> bool:
+        """Whether new data is being refused, or soon will be."""
+        return self.free() < 2 * self.reserved
+
+    def is_tight(self) -> bool:
+        """Whether deletes are about to eat into the room that compaction needs."""
+        return self.free() < self._largest + self._margin // 4
+
+    def free_some_ballast(self, *, all_of_it: bool = False) -> None:
+        """A little at a time and only on demand, since whoever filled the disk may take that too."""
+        if (all_of_it or self.free() < SPARE_BYTES) and (size := self._ballast_bytes()):
+            with suppress(OSError):
+                self._disk.open(self._ballast).truncate(0 if all_of_it else max(0, size - SPARE_BYTES))
+
+    def _ballast_bytes(self) -> int:
+        return self._ballast.stat().st_size if self._ballast.exists() else 0
