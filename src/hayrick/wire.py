@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from hayrick import errors
 from hayrick.limits import BATCH_ITEMS_MAX
 from hayrick.model import Bytes, Entry
+from hayrick.reports import Checked, Finding, FsckMode, Task
 
 ACCESS_KEY_VARIABLE = "HAYRICK_ACCESS_KEY"
 SECRET_KEY_VARIABLE = "HAYRICK_SECRET_KEY"
@@ -19,6 +20,8 @@ JSON = "application/json"
 CRC32C_HEADER = "x-amz-checksum-crc32c"
 TRAILER_HEADER = "x-hayrick-trailer"  # "crc32c": the body's last 4 bytes are its big-endian CRC32C, not data.
 MODIFIED_HEADER = "x-hayrick-modified-ns"
+TTL_HEADER = "x-hayrick-ttl"
+EXPIRES_HEADER = "x-hayrick-expires-ns"
 ERROR_HEADER = "x-hayrick-error"  # The error's code, since an answer to HEAD has no body.
 METADATA_PREFIX = "x-amz-meta-"
 
@@ -67,6 +70,7 @@ class BlobItem(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False)
     data: bytes
     content_type: str | None = None
     crc32c: int | None = None
+    ttl: str | float | None = None
 
 
 class ObjectItem(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -76,6 +80,7 @@ class ObjectItem(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=Fals
     metadata: dict[str, str] | None = None
     modified_ns: int | None = None
     crc32c: int | None = None
+    ttl: str | float | None = None
 
 
 _AT_MOST = Meta(max_length=BATCH_ITEMS_MAX)
@@ -123,3 +128,31 @@ class Created(Struct):
 
 class Buckets(Struct):
     buckets: list[str]
+
+
+class TtlOrder(Struct, forbid_unknown_fields=True):
+    ttl: str | float
+
+
+class BucketTtl(Struct):
+    ttl_ns: int  # 0 is forever.
+
+
+class TaskOrder(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    rate: str | int | None = None
+
+
+class Tasks(Struct):
+    tasks: list[Task]
+
+
+class FsckOrder(Struct, forbid_unknown_fields=True):
+    mode: FsckMode = "check"
+
+
+class FsckEvent(Struct, omit_defaults=True):
+    """One line of fsck's answer. The last has either a `checked` that is finished, or a `failure`."""
+
+    finding: Finding | None = None
+    checked: Checked | None = None
+    failure: Failure | None = None

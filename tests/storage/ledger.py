@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from hayrick.errors import Error, NotFound, unwrap
 from hayrick.objects.box import Box
-from hayrick.objects.heads import Target, small_head
+from hayrick.objects.heads import Target
 from hayrick.objects.listing import list_page
 from hayrick.volume.needle import Draft, Needle
 
@@ -90,7 +90,7 @@ class Ledger:
             _raise_first(box.blobs.delete_many(blob_ids))
 
     def put_objects(self, box: Box, objects: dict[str, bytes]) -> None:
-        heads = [small_head(Target(BUCKET, name.encode()), data) for name, data in objects.items()]
+        heads = [(Target(BUCKET, name.encode()), data) for name, data in objects.items()]
         with _changing(self.objects, objects):
             _raise_first(box.names.put_many(heads))
 

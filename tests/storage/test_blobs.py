@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from hayrick.errors import NotFound, PreconditionFailed
+from hayrick.host import Host
+from hayrick.host.disk import Disk
 from hayrick.limits import VOLUME_BYTES_MAX
 from hayrick.objects.box import Box
 from hayrick.objects.settings import Settings
@@ -83,17 +85,22 @@ def test_a_reader_follows_an_index_that_another_process_has_grown(machine: Machi
     assert get_blob(reader, blob_ids[-1]) == b"2999"
 
 
+class _VastDisk(Disk):
+    def space(self, path: Path) -> tuple[int, int]:
+        return 1 << 50, 1 << 50
+
+
 @pytest.mark.parametrize("length", [(1 << 32) - 64, 100 * 10**9])
 def test_needles_work_far_into_a_volume(tmp_path: Path, length: int) -> None:
     """On the real disk, with a hole standing in for the needles before them."""
     settings, ledger = Settings(volume_bytes=VOLUME_BYTES_MAX), Ledger()
-    box = Box(tmp_path, settings)
+    box = Box(tmp_path, settings, Host(_VastDisk()))
     ledger.put_blobs(box, b"early", b"replaced")
     volume = box.directory.volume(box.folder.volume_ids()[0])
     with volume.locked() as (view, note):
         far = note.durable._replace(length=length)
         view.log.file.truncate(length)
-        volume._mark.write(view.file_id, Note(far))
+        volume.mark.write(view.file_id, Note(far))
         view.index.note_applied(far)
         view.checkpoint(far)
 
@@ -104,7 +111,7 @@ def test_needles_work_far_into_a_volume(tmp_path: Path, length: int) -> None:
     with volume.locked() as (view, _):
         view.index.note_applied(far)  # So that the next to open it replays those batches.
 
-    reopened = Box(tmp_path, settings)
+    reopened = Box(tmp_path, settings, Host(_VastDisk()))
     ledger.check(reopened)
     assert reopened.blobs.open(late).offset == length
     for each in box, reopened:

@@ -93,7 +93,7 @@ def test_a_write_that_a_sweep_overtakes_is_written_again(
     assert [needle.key for needle in live_needles(box)] == [1]
 
 
-def test_a_catalog_older_than_the_volumes_collects_nothing(machine: Machine, box: Box) -> None:
+def test_a_catalog_older_than_the_volumes_is_brought_up_to_date_before_any_sweep(machine: Machine, box: Box) -> None:
     (blob_id,) = put_blobs(box, b"blob")
     box.close()
     backup = box.folder.catalog.read_bytes()
@@ -108,7 +108,8 @@ def test_a_catalog_older_than_the_volumes_collects_nothing(machine: Machine, box
     box = machine.open()
     machine.do_chores(box)
 
-    assert len(orphans(box)) == 2
+    assert [get_object(box, "name"), get_object(box, "other")] == [b"unknown to the backup", b"so is this"]
+    assert orphans(box) == []
     assert get_blob(box, blob_id) == b"blob"
 
 

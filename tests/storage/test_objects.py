@@ -8,9 +8,10 @@ import pytest
 
 from hayrick.catalog.edits import ABSENT, CreateBucket
 from hayrick.catalog.sqlite import Catalog, create_catalog
+from hayrick.catalog.watermark import Watermark
 from hayrick.errors import Conflict, Corrupt, Error, PreconditionFailed
 from hayrick.objects.box import Box
-from hayrick.objects.heads import Target, small_head
+from hayrick.objects.heads import Target
 from tests.storage.ledger import BUCKET, PIECE_BYTES, get_object, live_needles, put_object
 from tests.storage.workload import Workload, small_machine
 from tests.support.fake_disk import Fault
@@ -67,7 +68,7 @@ def test_a_read_of_nested_manifests_fails_rather_than_come_out_short_after_a_del
 def test_one_of_several_conditional_puts_wins_and_the_others_leave_nothing(box: Box) -> None:
     target = Target(BUCKET, b"name", only_head=ABSENT)
 
-    winner, *losers = box.names.put_many([small_head(target, b"body %d" % number) for number in range(3)])
+    winner, *losers = box.names.put_many([(target, b"body %d" % number) for number in range(3)])
 
     assert winner.name == "name"
     assert [type(loser) for loser in losers] == [PreconditionFailed] * 2
@@ -95,10 +96,12 @@ def test_the_edit_log_has_no_gaps_and_replays_into_an_equal_catalog(tmp_path: Pa
         box.names.begin_upload(Target(BUCKET, b"open")).write(bytes(2 * PIECE_BYTES))
         box.names.delete(BUCKET, b"a")
 
+        box.tasks.request("scrub")
         numbers, edits = zip(*box.catalog.edits_after(0, 1000), strict=True)
-        disk, path = machine.host().disk, machine.root / "copy.db"
-        create_catalog(disk, path, box.catalog.cluster_id)
-        outcomes = Catalog(disk, path, machine.root / "copy.lock").commit(edits)
+        host, path = machine.host(), machine.root / "copy.db"
+        create_catalog(host.disk, path, box.catalog.cluster_id)
+        watermark = Watermark(host.disk, machine.root / "copy.mark")
+        outcomes = Catalog(host, path, machine.root / "copy.lock", watermark).commit(edits)
 
         assert numbers == tuple(range(1, box.catalog.last_edit_number() + 1))
         assert not [outcome for outcome in outcomes if isinstance(outcome, Error)]

@@ -13,10 +13,12 @@ from hayrick.limits import PIECE_BYTES_MAX
 from hayrick.model import Attributes, Bytes, Entry, NewObject, ObjectInfo, Page, each_valid, encode_name
 from hayrick.objects.blobs import blob_draft
 from hayrick.objects.box import Box
-from hayrick.objects.heads import Target, checked_head, small_head
+from hayrick.objects.fsck import Fsck
+from hayrick.objects.heads import Target, checked_object
 from hayrick.objects.listing import list_page
 from hayrick.objects.reading import FRONT, WINDOW
 from hayrick.objects.settings import Settings
+from hayrick.reports import Checked, Finding, FsckMode, Task, TaskKind
 
 
 class Embedded:
@@ -102,7 +104,7 @@ class Embedded:
     ) -> Entry:
         names, target = self.box().names, Target(bucket, encode_name(name), attributes, modified_ns)
         if isinstance(source, Bytes) and len(source) <= PIECE_BYTES_MAX:
-            return unwrap(names.put_many([small_head(target, source)])[0])
+            return unwrap(names.put_many([(target, source)])[0])
         upload = names.begin_upload(target)
         try:
             for chunk in chunks_of(source):
@@ -120,13 +122,21 @@ class Embedded:
     def stat_object(self, bucket: str, name: str) -> ObjectInfo:
         found = self.box().names.open(bucket, encode_name(name), FRONT)
         row, attributes = found.row, found.attributes
-        return ObjectInfo(name, row.size, row.etag, row.modified_ns, attributes.content_type, dict(attributes.metadata))
+        return ObjectInfo(
+            name,
+            row.size,
+            row.etag,
+            row.modified_ns,
+            attributes.content_type,
+            dict(attributes.metadata),
+            row.expires_ns or None,
+        )
 
     def delete_object(self, bucket: str, name: str) -> None:
         self.box().names.delete(bucket, encode_name(name))
 
     def put_objects(self, bucket: str, objects: Sequence[NewObject]) -> list[Entry | Error]:
-        return each_valid(objects, lambda new: checked_head(bucket, new), self.box().names.put_many)
+        return each_valid(objects, lambda new: checked_object(bucket, new), self.box().names.put_many)
 
     def get_objects(self, bucket: str, names: Sequence[str]) -> list[bytes | Error]:
         return _as_bytes(self.box().names.get_many(bucket, names))
@@ -139,6 +149,21 @@ class Embedded:
 
     def list_page(self, bucket: str, prefix: str, delimiter: str, after: str) -> Page:
         return list_page(self.box().catalog, bucket, prefix, delimiter, after)
+
+    def bucket_ttl_ns(self, bucket: str) -> int:
+        return self.box().catalog.bucket_ttl_ns(bucket)
+
+    def set_bucket_ttl(self, bucket: str, ttl_ns: int) -> None:
+        self.box().names.set_bucket_ttl(bucket, ttl_ns)
+
+    def queue_tasks(self, kind: TaskKind, bytes_per_s: int | None) -> list[Task]:
+        return self.box().request(kind, bytes_per_s)
+
+    def tasks(self) -> list[Task]:
+        return self.box().catalog.tasks()
+
+    def fsck(self, mode: FsckMode) -> Iterator[Finding | Checked]:
+        return Fsck(self.box(), mode).run()
 
     def status(self) -> dict[str, Any]:
         return self.box().status()

@@ -1,6 +1,6 @@
 """Blobs: needles that are reached by their id, with no help from the catalog."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from hayrick.directory.directory import Directory
@@ -9,7 +9,7 @@ from hayrick.limits import BATCH_BYTES_MAX
 from hayrick.model import PLAIN, Attributes, Bytes, check_blob_size, each_valid
 from hayrick.objects.meta import BlobMeta, encode_meta
 from hayrick.objects.reading import WHOLE, WINDOW, check_fits_a_batch, read_many
-from hayrick.volume.address import no_such_blob, pack_address, parse_id, unpack_address
+from hayrick.volume.address import no_such_blob, parse_id, unpack_address
 from hayrick.volume.changes import Delete, Outcome, Receipt, Replace
 from hayrick.volume.needle import OWNED, Draft, Needle
 
@@ -18,16 +18,17 @@ def blob_draft(data: Bytes, attributes: Attributes) -> Draft:
     check_blob_size(len(data))
     if attributes is PLAIN:
         return Draft(data)
-    return Draft(data, encode_meta(BlobMeta(attributes.content_type, attributes.headers)))
+    return Draft(data, encode_meta(BlobMeta(attributes.content_type, attributes.headers)), ttl_ns=attributes.ttl_ns)
 
 
 class Blobs:
-    def __init__(self, directory: Directory) -> None:
+    def __init__(self, directory: Directory, now_ns: Callable[[], int]) -> None:
         self._directory = directory
+        self._now_ns = now_ns
 
     def open(self, blob_id: str, bytes_max: int = WHOLE, wait: bool = True) -> Needle:
         needle = self._directory.read(parse_id(blob_id), bytes_max, wait)
-        if needle.flags & OWNED:
+        if needle.flags & OWNED or (needle.expires_ns and needle.expires_ns <= self._now_ns()):
             raise no_such_blob()
         return needle
 
@@ -67,8 +68,8 @@ class Blobs:
                 volume = self._directory.volume(volume_id)
                 keys = range(last_key + 1 if volume_id == first_volume else 0, volume.note().durable.totals.next_key)
                 for needle in volume.fronts(keys):
-                    if not needle.flags & OWNED:
-                        yield pack_address(volume_id, needle.key, needle.cookie).hex()
+                    if not (needle.flags & OWNED or 0 < needle.expires_ns <= self._now_ns()):
+                        yield needle.address.hex()
 
 
 def _address_or_error(blob_id: str) -> bytes | Error:

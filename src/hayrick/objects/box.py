@@ -1,52 +1,96 @@
 """One box: a data folder opened by one process, with all the layers put together."""
 
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from hayrick import limits
-from hayrick.catalog.sqlite import Catalog, create_catalog
+from hayrick.catalog.edits import SetPolicy
 from hayrick.directory.directory import Directory
-from hayrick.errors import Error, Unavailable, disk_errors
+from hayrick.directory.jobs import remove_leftovers
+from hayrick.directory.tasks import Tasks
+from hayrick.errors import Error, disk_errors
 from hayrick.host import Host
 from hayrick.objects.blobs import Blobs
 from hayrick.objects.collector import Collector
 from hayrick.objects.committer import Committer
 from hayrick.objects.intents import Intents
 from hayrick.objects.names import Names
+from hayrick.objects.opening import open_catalog
+from hayrick.objects.reconcile import Reconciler
 from hayrick.objects.settings import Settings
 from hayrick.objects.status import status
 from hayrick.objects.upkeep import Chore, Upkeep
-from hayrick.objects.uploads import Uploads
+from hayrick.objects.uploads import Uploads, new_upload_id
+from hayrick.reports import Rebuilt, Task, TaskKind
 from hayrick.store.folder import Folder
 from hayrick.store.local import LocalStore
+from hayrick.store.space import Space
 
 
 class Box:
     """Safe across threads. It does not survive a fork: the child opens its own."""
 
-    def __init__(self, root: Path, settings: Settings | None = None, host: Host | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings | None = None,
+        host: Host | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        """`on_progress` follows the reconciliation, if the catalog needs one."""
         settings = settings or Settings()
         self.host = host = host or Host()
         self.folder = folder = Folder(host, root.absolute())
-        with disk_errors(f"open the data folder {root}"):
-            self.catalog = catalog = _open_catalog(host, folder)
-        self.store = LocalStore(host, folder, catalog.cluster_id, settings.volume_bytes, resident=settings.resident)
-        self.directory = directory = Directory(self.store, catalog)
-        self._intents = intents = Intents(host, folder.root / "intents", catalog)
-        committer = Committer(directory, catalog, intents)
+        with disk_errors(f"open the data folder {root}"), ExitStack() as on_failure:
+            folder.prepare()
+            self._in_use = host.disk.lock(folder.users_lock).shared()
+            on_failure.enter_context(self._in_use)
+            space = Space(host, folder, settings.volume_bytes)
+            space.free_some_ballast()
+            with host.disk.lock(folder.locks / "format"):
+                self.catalog = catalog = open_catalog(host, folder)
+                on_failure.callback(catalog.close)
+                catalog.fit_to_disk(space.capacity)
+                self.store = LocalStore(host, folder, catalog.cluster_id, space, resident=settings.resident)
+                self.directory = Directory(self.store, catalog)
+                remove_leftovers(self.store)
+                self.reconciled = self._reconcile(on_progress) if folder.unreconciled.exists() else None
+            if (policy := replace(catalog.policy(), **settings.policy_changes)) != catalog.policy():
+                self.directory.commit_from_reserve([SetPolicy(policy)])
+            on_failure.pop_all()
+        self._assemble()
+
+    def _reconcile(self, on_progress: Callable[[int, int], None] | None) -> Rebuilt:
+        reconciler = Reconciler(self.directory, self.catalog, partial(new_upload_id, self.host))
+        rebuilt = reconciler.run(on_progress or (lambda done, total: None))
+        self.catalog.accept_as_current()
+        self.host.disk.remove(self.folder.unreconciled)
+        self.host.disk.sync_folder(self.folder.current)
+        return rebuilt
+
+    def _assemble(self) -> None:
+        host, store, directory, catalog = self.host, self.store, self.directory, self.catalog
+        self._intents = intents = Intents(host, self.folder.root / "intents", catalog.watermark)
+        self.committer = committer = Committer(directory, intents)
         uploads = Uploads(host, committer)
-        self.blobs = Blobs(directory)
-        self.names = Names(host, directory, catalog, committer, uploads)
+        self.blobs = Blobs(directory, host.now_ns)
         self.collector = Collector(host, directory, catalog, committer, intents)
+        self.names = Names(host, directory, catalog, committer, uploads, self.collector)
+        self.tasks = Tasks(store, directory, catalog)
         chores = [
-            Chore(self.store.close_retired, every_s=1),
-            Chore(self.store.checkpoint, every_s=30),
+            Chore(store.close_retired, every_s=0),
+            Chore(store.space.survey, every_s=5),
+            Chore(store.checkpoint, every_s=30),
             Chore(intents.withdraw, every_s=10),
             Chore(uploads.keep_alive, every_s=limits.UPLOAD_SILENCE_S_MAX / 6),
-            Chore(self.collector.run_once, every_s=1, elected_only=True),
         ]
-        self.upkeep = Upkeep(host, host.disk.lock(folder.locks / "upkeep"), chores)
+        duties = [Chore(self.collector.run_once, every_s=1)]
+        self.upkeep = Upkeep(host, host.disk.lock(self.folder.locks / "upkeep"), chores, duties, self.tasks)
 
     def open_volumes(self) -> None:
         """Recovers and maps as many volumes as may stay open, so that no request has to."""
@@ -54,9 +98,14 @@ class Box:
             with suppress(Error):  # Status and the reads that need it will say what is wrong.
                 self.store.volume(volume_id)
 
+    def request(self, kind: TaskKind, bytes_per_s: int | None = None) -> list[Task]:
+        """Queues a compaction or a scrub of the whole store, for whichever process runs the tasks."""
+        self.collector.run_once()  # So that what is expired or released counts as garbage.
+        return self.tasks.request(kind, bytes_per_s)
+
     def status(self, url: str | None = None) -> dict[str, Any]:
         with disk_errors("read the data folder"):
-            return status(self.store, self.directory, url or self.folder.root.as_uri())
+            return status(self.store, self.directory, self.catalog, url or self.folder.root.as_uri())
 
     def close(self) -> None:
         self.upkeep.stop()
@@ -64,20 +113,4 @@ class Box:
         self.directory.placement.give_up()
         self.store.close()
         self.catalog.close()
-
-
-def _open_catalog(host: Host, folder: Folder) -> Catalog:
-    folder.prepare()
-    with host.disk.lock(folder.locks / "format"):
-        cluster_id = folder.cluster_id()
-        if not folder.catalog.exists():
-            if folder.volume_ids():
-                raise Unavailable(f"{folder.root} has volumes but no {folder.catalog.name}. Put the catalog back.")
-            create_catalog(host.disk, folder.catalog, cluster_id or host.random_bytes(16))
-        catalog = Catalog(host.disk, folder.catalog, folder.locks / "catalog")
-        if cluster_id is None:
-            folder.format(catalog.cluster_id)
-        elif cluster_id != catalog.cluster_id:
-            catalog.close()
-            raise Unavailable(f"{folder.catalog} belongs to another store than the volumes beside it.")
-    return catalog
+        self._in_use.close()

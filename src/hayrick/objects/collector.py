@@ -4,17 +4,17 @@ import logging
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from hayrick.catalog.edits import AbortUpload, ForgetReleased, RaiseKeyFloor
+from hayrick.catalog.edits import AbortUpload, DeleteName, ForgetReleased, RaiseKeyFloor
 from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.directory import Directory
-from hayrick.errors import Error, NotFound
+from hayrick.errors import Error, PreconditionFailed, unwrap
 from hayrick.host import Host
 from hayrick.limits import UPLOAD_SILENCE_S_MAX
 from hayrick.model import SECOND_NS, batched
 from hayrick.objects.committer import Committer
 from hayrick.objects.intents import Intents
 from hayrick.objects.meta import decode_head_meta
-from hayrick.volume.address import pack_address
+from hayrick.objects.walks import is_dead
 from hayrick.volume.needle import HEAD, OWNED, Needle
 
 logger = logging.getLogger(__name__)
@@ -35,15 +35,23 @@ class Collector:
 
     def run_once(self) -> None:
         for upload in self._catalog.uploads_silent_since(self._host.now_ns() - UPLOAD_SILENCE_S_MAX * SECOND_NS):
-            self._catalog.commit_one(AbortUpload(upload))
+            self._committer.commit_one(AbortUpload(upload))
+        self.delete_expired_names()
         self.empty_queue()
         self._sweep_after_unclean_stops()
+
+    def delete_expired_names(self) -> None:
+        """Reads pass over them on time without this; it is what frees their space."""
+        while expired := self._catalog.expired(_STEP):
+            for outcome in self._committer.commit([DeleteName(*each) for each in expired]):
+                if not isinstance(outcome, PreconditionFailed):  # That one was overwritten meanwhile.
+                    unwrap(outcome)
 
     def empty_queue(self) -> None:
         after = b""
         while released := self._catalog.released(after, _STEP):
             if dead := self._committer.bury(released):
-                self._catalog.commit_one(ForgetReleased(dead))
+                self._committer.commit_one(ForgetReleased(dead))
             after = released[-1]
 
     def sweep(self, volume_id: int, since_ns: int = 0) -> bool:
@@ -57,43 +65,38 @@ class Collector:
         if not any(self.unclaimed(recent())):
             return True
         # Absence proves nothing while a commit could still arrive. The floor refuses any that does.
-        self._catalog.commit_one(RaiseKeyFloor(volume_id, key_floor))
+        self._committer.commit_one(RaiseKeyFloor(volume_id, key_floor))
         done = True
         for orphans in batched(self.unclaimed(recent()), _STEP):
             done &= len(self._committer.bury(orphans)) == len(orphans)
         return done
 
-    def unclaimed(self, needles: Iterable[Needle]) -> Iterator[bytes]:
-        for needle in needles:
-            if needle.flags & OWNED:
-                address = pack_address(needle.log.superblock.volume_id, needle.key, needle.cookie)
-                if not self._is_claimed(needle, address):
-                    yield address
-
-    def _is_claimed(self, needle: Needle, address: bytes) -> bool:
-        if not needle.flags & HEAD:
-            return self._catalog.has_piece(address)
-        meta = decode_head_meta(needle.meta)
-        try:
-            row = self._catalog.find(meta.bucket, meta.name)
-        except NotFound:
+    def is_orphan(self, needle: Needle) -> bool:
+        """For a report. Only a sweep can be sure."""
+        is_due = 0 < needle.expires_ns <= self._host.now_ns()
+        if is_due or self._is_claimed(needle) or self._catalog.is_released(needle.address):
             return False
-        return row is not None and row.head == address
+        return not is_dead(self._directory, needle.address)
+
+    def unclaimed(self, needles: Iterable[Needle]) -> Iterator[bytes]:
+        return (needle.address for needle in needles if needle.flags & OWNED and not self._is_claimed(needle))
+
+    def _is_claimed(self, needle: Needle) -> bool:
+        if not needle.flags & HEAD:
+            return self._catalog.has_piece(needle.address)
+        meta = decode_head_meta(needle.meta)
+        return self._catalog.head_of(meta.bucket, meta.name) == needle.address
 
     def _sweep_after_unclean_stops(self) -> None:
         if not (intents := self._intents.abandoned()):
             return
-        if max(intent.edit_number for intent in intents) > self._catalog.last_edit_number():
-            logger.error("The catalog is older than the volumes, so no needle is collected as an orphan.")
-        else:
-            since_ns = min(intent.since_ns for intent in intents) - _CLOCK_SLACK_NS
-            swept = [self._try_sweep(volume_id, since_ns) for volume_id in self._directory.volume_ids()]
-            if not all(swept):
-                return
-        for intent in intents:
-            self._intents.remove(intent)
+        since_ns = min(intent.since_ns for intent in intents) - _CLOCK_SLACK_NS
+        swept = [self.try_sweep(volume_id, since_ns) for volume_id in self._directory.volume_ids()]
+        if all(swept):
+            for intent in intents:
+                self._intents.remove(intent)
 
-    def _try_sweep(self, volume_id: int, since_ns: int) -> bool:
+    def try_sweep(self, volume_id: int, since_ns: int = 0) -> bool:
         try:
             return self.sweep(volume_id, since_ns)
         except Error as error:

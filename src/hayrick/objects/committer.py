@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from hayrick.catalog.apply import BelowKeyFloor
 from hayrick.catalog.edits import Edit
-from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.directory import Directory
 from hayrick.errors import Error, NotFound, unwrap
 from hayrick.objects.intents import Intents
@@ -30,9 +29,8 @@ class _NeedsSweep(Exception):
 
 
 class Committer:
-    def __init__(self, directory: Directory, catalog: Catalog, intents: Intents) -> None:
+    def __init__(self, directory: Directory, intents: Intents) -> None:
         self._directory = directory
-        self._catalog = catalog
         self._intents = intents
         self._group: GroupCommit[Claim | Edit, Edit] = GroupCommit()
 
@@ -80,12 +78,16 @@ class Committer:
         edits = {at: edit for at, edit in enumerate(outcomes) if not isinstance(edit, Error)}
         released: list[bytes] = []
         refused: list[bytes] = []
-        for at, result in zip(edits, self._catalog.commit(list(edits.values())) if edits else (), strict=True):
+        for at, result in zip(
+            edits, self._directory.commit_from_reserve(list(edits.values())) if edits else (), strict=True
+        ):
             if not isinstance(result, Error):
                 released += result
                 continue
             outcomes[at] = result
             if at in written:
                 refused.append(written[at])
+        if not (released or refused):
+            return outcomes, True
         dead = self.bury(released + refused)  # The catalog's queue covers what was released, but not what was refused.
         return outcomes, set(refused).issubset(dead)

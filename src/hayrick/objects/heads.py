@@ -23,11 +23,15 @@ class Target(Struct, gc=False):
     attributes: Attributes = PLAIN
     modified_ns: int | None = None
     only_head: bytes | None = None
+    bucket_ttl_ns: int = 0  # `Names` looks it up.
 
 
-def checked_head(bucket: str, new: NewObject) -> Claim:
-    attributes = make_attributes(new.content_type, new.metadata)
-    return small_head(Target(bucket, encode_name(new.name), attributes, check_time(new.modified_ns)), new.data)
+Small = tuple[Target, Bytes]  # An object of at most one piece.
+
+
+def checked_object(bucket: str, new: NewObject) -> Small:
+    attributes = make_attributes(new.content_type, new.metadata, ttl=new.ttl)
+    return Target(bucket, encode_name(new.name), attributes, check_time(new.modified_ns)), new.data
 
 
 def small_head(target: Target, data: Bytes) -> Claim:
@@ -41,15 +45,30 @@ def head(target: Target, data: Bytes, size: int, etag: str, upload: bytes | None
     """With an `upload`, `data` is the manifest of its pieces."""
     meta = HeadMeta(target.bucket, target.name, size, etag, target.attributes, target.modified_ns)
 
+    ttl_ns = target.bucket_ttl_ns if target.attributes.ttl_ns is None else target.attributes.ttl_ns
+
     def edit_for(receipt: Receipt) -> Edit:
-        return name_edit(meta, receipt, upload, target.only_head)
+        return name_edit(meta, receipt, receipt.time_ns + ttl_ns if ttl_ns else 0, upload, target.only_head)
 
-    return Claim(Draft(data, encode_meta(meta), OWNED | HEAD | (MANIFEST if upload else 0)), edit_for)
+    return Claim(Draft(data, encode_meta(meta), OWNED | HEAD | (MANIFEST if upload else 0), ttl_ns), edit_for)
 
 
-def name_edit(meta: HeadMeta, receipt: Receipt, upload: bytes | None, only_head: bytes | None) -> PutName:
+def name_edit(
+    meta: HeadMeta, receipt: Receipt, expires_ns: int, upload: bytes | None, only_head: bytes | None
+) -> PutName:
     modified_ns = receipt.time_ns if meta.modified_ns is None else meta.modified_ns
-    return PutName(meta.bucket, meta.name, receipt.address, meta.size, meta.etag, modified_ns, upload, only_head)
+    return PutName(
+        meta.bucket,
+        meta.name,
+        receipt.address,
+        meta.size,
+        meta.etag,
+        modified_ns,
+        upload,
+        only_head,
+        expires_ns,
+        receipt.time_ns,
+    )
 
 
 def entry_of(row: Row | Edit) -> Entry:

@@ -2,7 +2,7 @@
 
 A process holds a locked file in `intents/` while it writes named needles, and removes it once each of them is claimed
 or dead. A file that nobody has locked is the sign of an unclean stop, or of a commit whose outcome was unknown. Its
-name says when the writes began, and how far the catalog had come by then.
+name says when the writes began.
 """
 
 import threading
@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from hayrick.catalog.sqlite import Catalog
+from hayrick.catalog.watermark import Watermark
 from hayrick.errors import disk_errors
 from hayrick.host import Host
 from hayrick.host.lock import Lock
@@ -25,16 +25,12 @@ class Intent(NamedTuple):
     def since_ns(self) -> int:
         return int(self.path.stem.split("-")[0])
 
-    @property
-    def edit_number(self) -> int:
-        return int(self.path.stem.split("-")[1])
-
 
 class Intents:
-    def __init__(self, host: Host, folder: Path, catalog: Catalog) -> None:
+    def __init__(self, host: Host, folder: Path, watermark: Watermark) -> None:
+        self._watermark = watermark
         self._host = host
         self._folder = folder
-        self._catalog = catalog
         self._writing = threading.Lock()
         self._own: Intent | None = None
 
@@ -59,7 +55,7 @@ class Intents:
 
     def abandoned(self) -> list[Intent]:
         """Each comes locked, until it is removed or dropped."""
-        intents = (Intent(path, self._host.disk.lock(path)) for path in self._folder.glob("*-*-*.intent"))
+        intents = (Intent(path, self._host.disk.lock(path)) for path in self._folder.glob("*-*.intent"))
         return [intent for intent in intents if intent.lock.acquire(wait=False)]
 
     def remove(self, intent: Intent) -> None:
@@ -70,9 +66,10 @@ class Intents:
     def _declare(self) -> Intent:
         host = self._host
         with disk_errors("note a write"):
+            self._watermark.sync()  # The sweep that this may ask for must not trust a catalog older than now.
             host.disk.make_folder(self._folder)
             while True:
-                path = self._folder / f"{host.now_ns()}-{self._catalog.last_edit_number()}-{host.random_id():x}.intent"
+                path = self._folder / f"{host.now_ns()}-{host.random_id():x}.intent"
                 intent = Intent(path, host.disk.lock(path))
                 if intent.lock.acquire(wait=False) and path.exists():  # Or a sweep took it between the two steps.
                     host.disk.sync_folder(self._folder)

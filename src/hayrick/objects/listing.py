@@ -8,7 +8,7 @@ from hayrick.limits import PAGE_ENTRIES_MAX
 from hayrick.model import Entry, Page, encode_text
 from hayrick.objects.heads import entry_of
 
-_PAST_ALL = b"\xff"  # UTF-8 never has this byte, so x + this sorts after every name that starts with x.
+PAST_ALL = b"\xff"  # UTF-8 never has this byte, so x + this sorts after every name that starts with x.
 _ROWS_AFTER_A_SKIP = 4
 
 
@@ -25,7 +25,7 @@ def list_page(
 def _entries(
     catalog: Catalog, bucket: str, prefix: bytes, delimiter: bytes, after: bytes, wanted: int
 ) -> Iterator[Entry]:
-    start, stop = max(prefix, after + b"\0"), prefix + _PAST_ALL
+    start, stop = max(prefix, after + b"\0"), prefix + PAST_ALL
     count = _ROWS_AFTER_A_SKIP if delimiter else wanted
     while rows := catalog.rows_between(bucket, start, stop, count):
         count = min(2 * count, wanted)
@@ -38,5 +38,5 @@ def _entries(
             folder = row.name[: cut + len(delimiter)]
             if folder > after:
                 yield Entry(folder.decode(), 0, "", 0)
-            start, count = folder + _PAST_ALL, _ROWS_AFTER_A_SKIP  # Seek past the folder instead of reading it.
+            start, count = folder + PAST_ALL, _ROWS_AFTER_A_SKIP  # Seek past the folder instead of reading it.
             break

@@ -1,10 +1,11 @@
-"""The chores that keep an open folder in order, and the thread that does them."""
+"""The background work of an open folder: chores that every process does, and duties that one does for all."""
 
 import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hayrick.directory.tasks import Tasks
 from hayrick.errors import Error
 from hayrick.host import Host
 from hayrick.host.lock import Lock
@@ -12,67 +13,94 @@ from hayrick.model import SECOND_NS
 
 logger = logging.getLogger(__name__)
 
-_TICK_S = 1.0
+_TICK_S = 0.25
 
 
 @dataclass
 class Chore:
     run: Callable[[], object]
     every_s: float
-    elected_only: bool = False  # One process does it for all that share the folder.
     last_ns: int | None = None
-    last_complaint: str = ""
 
 
 class Upkeep:
-    def __init__(self, host: Host, election: Lock, chores: list[Chore]) -> None:
+    """Two threads, so that a long duty never keeps this process from closing a retired file."""
+
+    def __init__(self, host: Host, election: Lock, chores: list[Chore], duties: list[Chore], tasks: Tasks) -> None:
         self._host = host
         self._election = election
         self._elected = False
         self._chores = chores
+        self._duties = duties
+        self._tasks = tasks
+        self._complaints: dict[Callable[[], object], str] = {}
         self._stopping = threading.Event()
         self._abandoned = False
-        self._thread: threading.Thread | None = None
+        self._threads: list[threading.Thread] = []
 
     def run_once(self) -> None:
-        """Does each chore that is due. Tests call this instead of `start`."""
-        for chore in self._chores:
-            now_ns = self._host.now_ns()
-            if chore.last_ns is None or abs(now_ns - chore.last_ns) >= chore.every_s * SECOND_NS:
-                chore.last_ns = now_ns
-                self._attempt(chore)
+        """Does each chore and duty that is due, but no task. Tests call this instead of `start`."""
+        self._do(self._chores)
+        if self._is_elected():
+            self._do(self._duties)
 
     def start(self) -> None:
-        self._thread = threading.Thread(target=self._run, name="hayrick-upkeep", daemon=True)
-        self._thread.start()
+        for name, one_round in (("chores", self._chores_round), ("duties", self._duties_round)):
+            thread = threading.Thread(target=self._repeat, args=(one_round,), name=f"hayrick-{name}", daemon=True)
+            self._threads.append(thread)
+            thread.start()
 
     def abandon(self) -> None:
-        """Ends the thread soon. It takes no lock, so the garbage collector may call it."""
+        """Ends the threads soon. It takes no lock, so the garbage collector may call it."""
         self._abandoned = True
 
     def stop(self) -> None:
         self._stopping.set()
-        if self._thread:
-            self._thread.join()
-        if self._elected:
-            self._elected = False
-            self._election.release()
+        for thread in self._threads:
+            thread.join()
+        self._tasks.stop()
+        self._election.close()
 
-    def _run(self) -> None:
-        while not self._stopping.wait(_TICK_S) and not self._abandoned:
+    def _repeat(self, one_round: Callable[[], float]) -> None:
+        pause_s = _TICK_S
+        while not self._stopping.wait(pause_s) and not self._abandoned:
             try:
-                self.run_once()
+                pause_s = one_round()
             except Exception:  # A bug in one round must not end all upkeep.
                 logger.exception("Upkeep failed.")
+                pause_s = 4 * _TICK_S
 
-    def _attempt(self, chore: Chore) -> None:
-        try:
-            if chore.elected_only and not self._elected:
+    def _chores_round(self) -> float:
+        self._do(self._chores)
+        return _TICK_S
+
+    def _duties_round(self) -> float:
+        if not self._is_elected():
+            return _TICK_S
+        self._do(self._duties)
+        pause_s = self._attempt(self._tasks.step)
+        return pause_s if isinstance(pause_s, float) else _TICK_S
+
+    def _is_elected(self) -> bool:
+        if not self._elected:
+            try:
                 self._elected = self._election.acquire(wait=False)
-            if self._elected or not chore.elected_only:
-                chore.run()
-            chore.last_complaint = ""
+            except OSError as error:
+                logger.debug("Cannot stand for election: %s", error)
+        return self._elected
+
+    def _do(self, chores: list[Chore]) -> None:
+        for chore in chores:
+            now_ns = self._host.now_ns()
+            if chore.last_ns is None or abs(now_ns - chore.last_ns) >= chore.every_s * SECOND_NS:
+                chore.last_ns = now_ns
+                self._attempt(chore.run)
+
+    def _attempt(self, work: Callable[[], object]) -> object:
+        try:
+            return work()
         except (Error, OSError) as error:
-            if str(error) != chore.last_complaint:
+            if self._complaints.get(work) != str(error):
                 logger.warning("Upkeep will try again: %s", error)
-            chore.last_complaint = str(error)
+            self._complaints[work] = str(error)
+            return None

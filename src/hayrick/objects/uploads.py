@@ -5,7 +5,7 @@ from contextlib import suppress
 from weakref import WeakValueDictionary
 
 from hayrick.catalog.edits import AbortUpload, ClaimPieces
-from hayrick.errors import Error
+from hayrick.errors import Error, Unavailable
 from hayrick.host import Host
 from hayrick.limits import PIECE_BYTES_MAX
 from hayrick.model import Bytes, Entry
@@ -17,6 +17,10 @@ from hayrick.volume.needle import MANIFEST, OWNED, Draft
 MANIFEST_ENTRIES_MAX = 1024  # A full manifest becomes a needle in a manifest one level up.
 
 
+def new_upload_id(host: Host) -> bytes:
+    return host.random_bytes(16)
+
+
 class Upload:
     """Nothing shows under the name until `finish`. Each piece is claimed as it is written, so a sweep spares it."""
 
@@ -24,11 +28,11 @@ class Upload:
         self._host = host
         self._committer = committer
         self._target = target
-        self.id = host.random_bytes(16)
+        self.id = new_upload_id(host)
         self._buffer = bytearray()
         self._md5 = hashlib.md5(usedforsecurity=False)
         self._levels: list[list[tuple[bytes, int]]] = []  # Manifest entries, the level of the pieces first.
-        self._began = False
+        self._began = self._lost_a_piece = False
 
     def has_room_for(self, size: int) -> bool:
         """Whether a `write` of that many bytes would return without touching the disk."""
@@ -58,9 +62,12 @@ class Upload:
                 self._committer.commit_one(AbortUpload(self.id))
 
     def _write_piece(self) -> None:
-        piece, self._buffer = self._buffer, bytearray()
+        if self._lost_a_piece:
+            raise Unavailable("Part of this upload was not stored. Send it again.")
+        piece, self._buffer, self._lost_a_piece = self._buffer, bytearray(), True
         self._md5.update(piece)
         self._store(Draft(piece, flags=OWNED), len(piece), level=0)
+        self._lost_a_piece = False
 
     def _store(self, draft: Draft, size: int, level: int) -> None:
         opens, self._began = not self._began, True

@@ -27,7 +27,7 @@ class App:
     def __init__(self, box: Box, authority: Authority, url: str, cache_control: str) -> None:
         self._authority = authority
         self._threads = threads = Threads()
-        self._blobs = BlobRoutes(box.blobs, cache_control)
+        self._blobs = BlobRoutes(box, cache_control)
         self._objects = ObjectRoutes(box, threads)
         self._native = native.Native(box, self._blobs, authority, threads, url)
         self._s3 = S3(box, self._objects, authority, threads)

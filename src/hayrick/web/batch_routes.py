@@ -12,8 +12,7 @@ from hayrick.limits import BATCH_ITEMS_MAX
 from hayrick.model import Bytes, NewObject, each_valid, make_attributes
 from hayrick.objects.blobs import blob_draft
 from hayrick.objects.box import Box
-from hayrick.objects.committer import Claim
-from hayrick.objects.heads import checked_head
+from hayrick.objects.heads import Small, checked_object
 from hayrick.volume.needle import Draft
 from hayrick.web.incoming import bad_digest
 from hayrick.web.messages import Headers, Response, document
@@ -42,7 +41,7 @@ def run_batch(box: Box, route: list[str], headers: Headers, body: Bytes) -> Resp
         case ["delete"]:
             results = _results(box.blobs.delete_many(read(wire.Ids).ids), _deleted)
         case [bucket, "put"]:
-            entries = each_valid(read(wire.PutObjects).items, lambda item: _head(bucket, item), box.names.put_many)
+            entries = each_valid(read(wire.PutObjects).items, lambda item: _object(bucket, item), box.names.put_many)
             results = _results(entries, lambda entry: wire.Result(200, entry=entry))
         case [bucket, "get"]:
             results = _results(box.names.get_many(bucket, read(wire.Names).names), _found)
@@ -63,12 +62,12 @@ def _verified(item: wire.BlobItem | wire.ObjectItem) -> bytes:
 
 
 def _blob_draft(item: wire.BlobItem) -> Draft:
-    return blob_draft(_verified(item), make_attributes(item.content_type))
+    return blob_draft(_verified(item), make_attributes(item.content_type, ttl=item.ttl))
 
 
-def _head(bucket: str, item: wire.ObjectItem) -> Claim:
-    return checked_head(
-        bucket, NewObject(item.name, _verified(item), item.content_type, item.metadata, item.modified_ns)
+def _object(bucket: str, item: wire.ObjectItem) -> Small:
+    return checked_object(
+        bucket, NewObject(item.name, _verified(item), item.content_type, item.metadata, item.modified_ns, item.ttl)
     )
 
 

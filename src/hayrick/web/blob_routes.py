@@ -6,14 +6,15 @@ from functools import lru_cache
 from hayrick.errors import Error
 from hayrick.limits import PIECE_BYTES_MAX
 from hayrick.model import SECOND_NS, Bytes, each_valid
-from hayrick.objects.blobs import Blobs, blob_draft
+from hayrick.objects.blobs import blob_draft
+from hayrick.objects.box import Box
 from hayrick.objects.meta import blob_meta
 from hayrick.objects.reading import FRONT, needle_chunks
 from hayrick.volume.address import unpack_address
 from hayrick.volume.changes import Receipt
 from hayrick.volume.needle import Draft
 from hayrick.web.conditions import CONDITIONS, check_write
-from hayrick.web.content import describe, fill, first_read_bytes, select
+from hayrick.web.content import describe, fill, first_read_bytes, select, with_expiry
 from hayrick.web.failures import native_failure
 from hayrick.web.incoming import attributes_of, refuse_unknown_headers, verified
 from hayrick.web.messages import NO_CONTENT, Headers, Response, document
@@ -22,8 +23,9 @@ _ETAG = b'"%x-%x"'  # A needle's time and key: new with each replacement, and ke
 
 
 class BlobRoutes:
-    def __init__(self, blobs: Blobs, cache_control: str) -> None:
-        self._blobs = blobs
+    def __init__(self, box: Box, cache_control: str) -> None:
+        self._blobs = box.blobs
+        self._now_ns = box.host.now_ns
 
         @lru_cache(maxsize=1024)
         def description(meta: bytes) -> bytes:
@@ -36,6 +38,8 @@ class BlobRoutes:
         needle = self._blobs.open(blob_id, first_read_bytes(headers, with_body), wait)
         time_ns, size = needle.time_ns, needle.size
         description = self._description(bytes(needle.meta))
+        if needle.expires_ns:
+            description = with_expiry(description, needle.expires_ns, self._now_ns())
         response, start, stop = select(headers, description, _ETAG % (time_ns, needle.key), time_ns, size)
         if with_body:
             if stop - start == size <= PIECE_BYTES_MAX:

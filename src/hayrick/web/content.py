@@ -1,9 +1,11 @@
 """The response that carries stored bytes, for blobs and objects alike."""
 
+import re
 from collections.abc import Iterator
 from email.utils import formatdate
 from functools import lru_cache
 
+from hayrick import wire
 from hayrick.errors import WouldBlock
 from hayrick.host.disk import CACHED_READ_BYTES_MAX
 from hayrick.model import SECOND_NS, Bytes
@@ -15,6 +17,8 @@ from hayrick.web.messages import Headers, Response
 _NOT_PLAIN = CONDITIONS | {b"range"}
 # An uploaded page must not run as this origin, where the console and other users' files live.
 _CONFINEMENT = b"x-content-type-options: nosniff\r\ncontent-security-policy: sandbox; default-src 'none'\r\n"
+_CACHE_CONTROL = re.compile(rb"^cache-control: .*", re.MULTILINE)
+_MAX_AGE = re.compile(rb"((?:max-age|s-maxage)=)(\d+)", re.IGNORECASE)
 _DAY_S = 86_400
 _MINUTES = [b"%02d:%02d:" % divmod(minute, 60) for minute in range(24 * 60)]
 _SECONDS = [b"%02d GMT" % second for second in range(60)]
@@ -29,6 +33,16 @@ def describe(content_type: str, stored_headers: dict[str, str]) -> bytes:
     """The header lines that do not depend on the request. `select` adds the others."""
     lines = "".join(f"{name}: {value}\r\n" for name, value in {"content-type": content_type, **stored_headers}.items())
     return lines.encode() + b"accept-ranges: bytes\r\n" + _CONFINEMENT
+
+
+def with_expiry(description: bytes, expires_ns: int, now_ns: int) -> bytes:
+    """Also keeps a cache from holding the bytes for longer than they have left."""
+    left_s = max(0, expires_ns - now_ns) // SECOND_NS
+
+    def cap(line: re.Match[bytes]) -> bytes:
+        return _MAX_AGE.sub(lambda age: b"%b%d" % (age[1], min(int(age[2]), left_s)), line[0])
+
+    return _CACHE_CONTROL.sub(cap, description) + b"%b: %d\r\n" % (wire.EXPIRES_HEADER.encode(), expires_ns)
 
 
 def select(headers: Headers, description: bytes, etag: bytes, modified_ns: int, size: int) -> tuple[Response, int, int]:

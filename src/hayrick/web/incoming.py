@@ -14,6 +14,7 @@ _CRC32C, _TRAILER, _MD5 = wire.CRC32C_HEADER.encode(), wire.TRAILER_HEADER.encod
 _CHECKSUM_HEADERS = frozenset({_CRC32C, _TRAILER, _MD5})
 _STORED = frozenset(name.encode() for name in STORED_HEADERS)
 _METADATA_PREFIX = wire.METADATA_PREFIX.encode()
+_TTL = wire.TTL_HEADER.encode()
 _CRC_BYTES = 4
 
 
@@ -37,7 +38,8 @@ def attributes_of(headers: Headers, *, with_metadata: bool) -> Attributes:
             for name, value in headers.items()
             if name.startswith(_METADATA_PREFIX)
         }
-    return make_attributes(content_type, metadata, stored)
+    ttl = text_of(headers[_TTL], "time to live") if _TTL in headers else None
+    return make_attributes(content_type, metadata, stored, ttl)
 
 
 def bad_digest() -> Invalid:

@@ -13,6 +13,7 @@ from hayrick.web.blob_routes import BlobRoutes
 from hayrick.web.failures import MethodNotAllowed
 from hayrick.web.messages import Request, Response, json_response, page_limit, path_text
 from hayrick.web.threads import Threads
+from hayrick.web.upkeep_routes import bucket_ttl, fsck, queue_tasks, read_order
 
 PREFIX = b"/v1/"
 _PARAMETERS = {"blobs": {"after", "limit"}, "buckets": {"prefix", "delimiter", "after", "limit"}}
@@ -66,15 +67,30 @@ class Native:
                 limit = page_limit(query, "limit")
                 page = await threads.read(list_page, box.catalog, path_text(bucket.encode()), *where, limit)
                 return json_response(200, page)
+            case ["buckets", bucket, "ttl"], "GET":
+                return await threads.read(bucket_ttl, box, path_text(bucket.encode()))
+            case ["buckets", bucket, "ttl"], "PUT":
+                ttl = await read_order(request, wire.TtlOrder)
+                return await threads.write(bucket_ttl, box, path_text(bucket.encode()), ttl)
+            case ["tasks"], "GET":
+                return json_response(200, wire.Tasks(await threads.read(box.catalog.tasks)))
+            case ["compact"], "POST":
+                return await threads.write(queue_tasks, box, "compact", await read_order(request, wire.TaskOrder))
+            case ["scrub"], "POST":
+                return await threads.write(queue_tasks, box, "scrub", await read_order(request, wire.TaskOrder))
+            case ["fsck"], "POST":
+                return fsck(box, (await read_order(request, wire.FsckOrder)).mode)
             case ["status"], "GET":
                 return json_response(200, await threads.read(box.status, self._url))
             case ["blobs"], _:
                 raise MethodNotAllowed("GET", "HEAD", "POST")
             case ["blobs", _], _:
                 raise MethodNotAllowed("GET", "HEAD", "PUT", "DELETE")
-            case ["batch", *_], _:
+            case ["buckets", _, "ttl"], _:
+                raise MethodNotAllowed("GET", "HEAD", "PUT")
+            case ["batch", *_] | ["compact" | "scrub" | "fsck"], _:
                 raise MethodNotAllowed("POST")
-            case ["buckets"] | ["buckets", _] | ["status"] | ["health"], _:
+            case ["buckets"] | ["buckets", _] | ["status" | "health" | "tasks"], _:
                 raise MethodNotAllowed("GET", "HEAD")
         raise NotFound("There is no such route.", "NoRoute")
 

@@ -7,10 +7,9 @@ from hayrick.catalog.edits import ABSENT
 from hayrick.errors import Error
 from hayrick.model import SECOND_NS, Bytes, Entry, check_time, each_valid, encode_name
 from hayrick.objects.box import Box
-from hayrick.objects.committer import Claim
-from hayrick.objects.heads import Target, small_head
+from hayrick.objects.heads import Small, Target
 from hayrick.web.conditions import CONDITIONS, check_write
-from hayrick.web.content import describe, fill, first_read_bytes, select
+from hayrick.web.content import describe, fill, first_read_bytes, select, with_expiry
 from hayrick.web.failures import s3_failure
 from hayrick.web.incoming import Checksums, attributes_of, refuse_unknown_headers, verified
 from hayrick.web.messages import NO_CONTENT, Headers, Request, Response, path_text, whole_number
@@ -31,6 +30,7 @@ class ObjectRoutes:
         self._names = box.names
         self._catalog = box.catalog
         self._threads = threads
+        self._now_ns = box.host.now_ns
 
     def read(self, path: bytes, headers: Headers, with_body: bool, wait: bool) -> Response:
         bucket, name = split_path(path)
@@ -39,17 +39,19 @@ class ObjectRoutes:
         lines = {wire.METADATA_PREFIX + key: value for key, value in attributes.metadata.items()}
         lines[wire.MODIFIED_HEADER] = str(row.modified_ns)
         description = describe(attributes.content_type, attributes.headers | lines)
+        if row.expires_ns:
+            description = with_expiry(description, row.expires_ns, self._now_ns())
         response, start, stop = select(headers, description, _quoted(row.etag), row.modified_ns, row.size)
         if with_body:
             fill(response, found.chunks(start, stop, wait), stop - start, wait)
         return response
 
     def put_small(self, puts: Sequence[tuple[bytes, Headers, Bytes]]) -> list[Response]:
-        def head(put: tuple[bytes, Headers, Bytes]) -> Claim:
+        def checked(put: tuple[bytes, Headers, Bytes]) -> Small:
             path, headers, body = put
-            return small_head(self._target(path, headers), verified(headers, body))
+            return self._target(path, headers), verified(headers, body)
 
-        outcomes = each_valid(puts, head, self._names.put_many)
+        outcomes = each_valid(puts, checked, self._names.put_many)
         return [s3_failure(each) if isinstance(each, Error) else _stored(each) for each in outcomes]
 
     async def put(self, request: Request) -> Response:

@@ -1,0 +1,169 @@
+"""Checks logs, indexes and names against each other, while the store is in use."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from hayrick.catalog.edits import DeleteName, DropVolume
+from hayrick.catalog.sqlite import Row
+from hayrick.directory.jobs import WAITING, compact_in_turn
+from hayrick.errors import Error, NotFound, disk_errors, unwrap
+from hayrick.objects.box import Box
+from hayrick.objects.walks import pages_of_rows, trouble_with
+from hayrick.reports import Checked, Finding, FindingKind, FsckMode
+from hayrick.volume.address import COOKIE_DIGITS, pack_address, unpack_address, volume_name
+from hayrick.volume.aside import set_needle_aside
+from hayrick.volume.audit import GONE, Audit, IndexMismatch, Live, Step
+from hayrick.volume.changes import Delete
+from hayrick.volume.needle import OWNED
+from hayrick.volume.superblock import has_both_copies
+from hayrick.volume.volume import Volume
+
+_POLL_S = 0.1
+Events = Iterator[Finding | Checked]
+
+
+class Fsck:
+    """Its memory grows with the damage and with one volume's keys, not with the store."""
+
+    def __init__(self, box: Box, mode: FsckMode) -> None:
+        self._box = box
+        self._repairs, self._forgets = mode != "check", mode == "forget"
+        self._checked = Checked()
+        # By volume and key. A name that points to one explains it; those left over are blobs, or cannot be named.
+        self._damaged: dict[tuple[int, int], bytes | None] = {}
+        self._explained: set[tuple[int, int]] = set()
+
+    def run(self) -> Events:
+        box = self._box
+        if problems := box.catalog.integrity_problems():
+            yield Finding("damaged_catalog", f"The catalog is damaged ({problems[0]}). Run hayrick rebuild.")
+        with disk_errors("check the volumes"):
+            self._checked = Checked(bytes_total=sum(state.length for state in box.store.states()))
+            missing: dict[int, Error] = {}
+            for volume_id in box.directory.volume_ids():
+                try:
+                    volume = box.directory.volume(volume_id)
+                except Error as error:
+                    missing[volume_id] = error
+                else:
+                    yield from self._check_volume(volume, with_names=not problems)
+            if not problems:
+                yield from self._check_names()
+            yield from self._name_the_rest(may_forget=self._forgets and not problems)
+            for volume_id, why in missing.items():
+                yield self._missing_volume(volume_id, why, may_forget=self._forgets and not problems)
+        yield replace(self._checked, finished=True)
+
+    def _check_volume(self, volume: Volume, *, with_names: bool) -> Events:
+        before = self._checked
+        try:
+            yield from self._audit(volume, with_names)
+        except IndexMismatch:
+            volume.rebuild_index()  # As a read would; an index holds nothing that could be lost.
+            message = f"The index of volume {volume.name} disagreed with its log, and was rebuilt."
+            yield Finding("wrong_index", message, volume.name, repaired=True)
+            self._checked = before
+            try:
+                yield from self._audit(volume, with_names)
+            except IndexMismatch:
+                yield Finding("damaged_log", f"Volume {volume.name} reads differently each time.", volume.name)
+
+    def _audit(self, volume: Volume, with_names: bool) -> Events:
+        box, before = self._box, self._checked
+        view, (position, failed) = volume.snapshot()
+        view.log.file.forget(position.length, 0)
+        audit = Audit(view, position.length, position.totals.next_key)
+        flaws: list[tuple[FindingKind, str]] = []
+        needles = orphans = 0
+        for found in audit.walk():
+            if isinstance(found, Step):
+                done = before.bytes_done + found.offset
+                self._checked = replace(before, bytes_done=done, needles=before.needles + needles)
+                yield self._checked
+            elif not isinstance(found, Live):
+                flaws.append(("damaged_log", f"is damaged from offset {found.offset} to {found.end}"))
+            else:
+                needle = found.needle
+                needles += 1
+                if with_names and needle.flags & OWNED and box.collector.is_orphan(needle):
+                    orphans += 1
+                elif found.data is None:
+                    self._damaged[volume.id, needle.key] = needle.address
+                    if self._repairs:
+                        set_needle_aside(box.host.disk, volume.files, needle)
+        self._damaged |= {(volume.id, key): None for key in audit.keys(GONE)}
+
+        if orphans:
+            swept = self._repairs and box.collector.try_sweep(volume.id)
+            message = f"Volume {volume.name} has {orphans} needles that no name claims."
+            yield Finding("orphans", message, volume.name, repaired=swept)
+        if not has_both_copies(view.log.file, view.log.superblock):
+            flaws.append(("damaged_log", "has lost one copy of its superblock"))
+        if failed:
+            flaws.append(("failed_volume", "takes no writes, because its disk failed one"))
+        outcome = None
+        if flaws and self._repairs:
+            try:
+                for step in compact_in_turn(box.store, volume):
+                    if step is WAITING:
+                        time.sleep(_POLL_S)
+                    yield self._checked
+                outcome = ""
+            except Error as error:
+                outcome = f" {error}"
+        for kind, flaw in flaws:
+            yield Finding(kind, f"Volume {volume.name} {flaw}.{outcome or ''}", volume.name, repaired=outcome == "")
+
+    def _check_names(self) -> Events:
+        for bucket, rows in pages_of_rows(self._box.catalog):
+            for row in rows:
+                if finding := self._check_name(bucket, row):
+                    yield finding
+            self._checked = replace(self._checked, names=self._checked.names + len(rows))
+            yield self._checked
+
+    def _check_name(self, bucket: str, row: Row) -> Finding | None:
+        box = self._box
+        addresses = [row.head, *box.catalog.pieces_of(row.upload)] if row.upload else [row.head]
+        troubles = [trouble_with(box.directory, address) for address in addresses]
+        damaged = {unpack_address(address)[:2] for address in addresses} & self._damaged.keys()
+        if not (damaged or any(troubles)):
+            return None
+        self._explained |= damaged
+        with suppress(NotFound):
+            if box.catalog.find(bucket, row.name) == row:  # Or it was overwritten since the page was read.
+                name, is_dead = row.name.decode(), isinstance(troubles[0], NotFound)
+                if drop := self._forgets or (self._repairs and is_dead):
+                    box.committer.commit([DeleteName(bucket, row.name, row.head)])
+                message = f"The object {f'{bucket}/{name}'!r} " + (
+                    "has no bytes any more." if is_dead else "is damaged."
+                )
+                kind: FindingKind = "dead_name" if is_dead else "damaged_object"
+                return Finding(kind, message, bucket=bucket, name=name, repaired=drop)
+        return None
+
+    def _name_the_rest(self, *, may_forget: bool) -> Events:
+        for (volume_id, key), address in self._damaged.items():
+            if (volume_id, key) in self._explained:
+                continue
+            target = address or pack_address(volume_id, key, 0)
+            if isinstance(trouble_with(self._box.directory, target), NotFound):
+                continue  # It was deleted meanwhile.
+            forgotten = may_forget and not isinstance(
+                self._box.directory.change([Delete(target, not address)])[0], Error
+            )
+            if address:
+                kind: FindingKind = "damaged_blob"
+                blob_id, message = address.hex(), f"The blob {address.hex()} is damaged."
+            else:
+                kind, blob_id = "lost_key", target.hex()[:-COOKIE_DIGITS]
+                message = f"The blob whose id begins with {blob_id} is lost."
+            yield Finding(kind, message, volume_name(volume_id), blob_id, repaired=forgotten)
+
+    def _missing_volume(self, volume_id: int, why: Error, *, may_forget: bool) -> Finding:
+        if forget := may_forget and not self._box.folder.volume(volume_id).log.exists():
+            unwrap(self._box.committer.commit([DropVolume(volume_id)])[0])
+        return Finding("missing_volume", str(why), volume_name(volume_id), repaired=forget)

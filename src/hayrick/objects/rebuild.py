@@ -1,0 +1,70 @@
+"""Gets the names back from the volumes when the catalog is missing, damaged or out of date."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from hayrick.catalog.sqlite import SIDE_FILES, create_catalog
+from hayrick.errors import Conflict, Corrupt, NotFound, disk_errors
+from hayrick.host import Host
+from hayrick.objects.box import Box
+from hayrick.objects.opening import connect_catalog
+from hayrick.reports import Rebuilt
+from hayrick.store.folder import Folder
+from hayrick.volume.superblock import read_superblock
+
+
+def rebuild(root: Path, progress: Callable[[int, int], None] | None = None, host: Host | None = None) -> Rebuilt:
+    """A sound catalog is kept, with its settings, and only brought up to date. Any other is moved aside."""
+    host = host or Host()
+    folder = Folder(host, root.absolute())
+    with disk_errors(f"rebuild {root}"):
+        if not (folder.exists() or folder.volume_ids()):
+            raise NotFound(f"{root} is not a data folder: it has no volumes.")
+        folder.prepare()
+        users = host.disk.lock(folder.users_lock)
+        if not users.acquire(wait=False):
+            raise Conflict(f"{root} is in use. Stop its server and any program that has it open, then rebuild.")
+        try:
+            cluster_id = folder.cluster_id() or _cluster_id_in_volumes(host, folder)
+            host.disk.publish(folder.unreconciled, [])
+            old_catalog = None
+            if not _is_sound(host, folder, cluster_id):
+                old_catalog = _move_catalog_aside(host, folder)
+                create_catalog(host.disk, folder.catalog, cluster_id)
+        finally:
+            users.release()
+    with closing(Box(root, host=host, on_progress=progress)) as box:
+        if box.reconciled is None:
+            raise Conflict(f"Another program opened {root} and finished the rebuild.")
+        return replace(box.reconciled, old_catalog=old_catalog)
+
+
+def _cluster_id_in_volumes(host: Host, folder: Folder) -> bytes:
+    for volume_id in folder.volume_ids():
+        with suppress(Corrupt):
+            return read_superblock(host.disk.open(folder.volume(volume_id).log), "A volume").cluster_id
+    raise Corrupt(f"{folder.root} has no volume that can be read.")
+
+
+def _is_sound(host: Host, folder: Folder, cluster_id: bytes) -> bool:
+    if not folder.catalog.exists():
+        return False
+    try:
+        with closing(connect_catalog(host, folder)) as catalog:
+            return catalog.cluster_id == cluster_id and not catalog.integrity_problems()
+    except Corrupt:
+        return False
+
+
+def _move_catalog_aside(host: Host, folder: Folder) -> str | None:
+    """Its write-ahead log goes too, or SQLite would play that into the new catalog."""
+    aside = folder.catalog.with_name(f"catalog-{host.now_ns()}.old")
+    had_catalog = folder.catalog.exists()
+    for suffix in ("", *SIDE_FILES):
+        if (path := Path(f"{folder.catalog}{suffix}")).exists():
+            host.disk.rename(path, Path(f"{aside}{suffix}"))
+    host.disk.sync_folder(folder.root)
+    return str(aside) if had_catalog else None

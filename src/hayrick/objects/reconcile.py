@@ -1,0 +1,124 @@
+"""Makes a catalog agree with the volumes: adopts the heads that survive, and drops names whose head is dead.
+
+It runs before anything else uses the catalog, and it can be run again after any interruption.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from hayrick.catalog import edits
+from hayrick.catalog.sqlite import Catalog
+from hayrick.directory.directory import Directory
+from hayrick.errors import Corrupt, Error, NotFound
+from hayrick.model import batched
+from hayrick.objects.heads import name_edit
+from hayrick.objects.meta import MANIFEST_ENTRY, HeadMeta, decode_head_meta
+from hayrick.objects.reading import FRONT
+from hayrick.objects.walks import is_dead, pages_of_rows
+from hayrick.reports import Rebuilt
+from hayrick.volume.changes import Receipt
+from hayrick.volume.needle import HEAD, MANIFEST, Needle
+from hayrick.volume.volume import Volume
+
+_HEADS_PER_COMMIT = 2000
+
+
+class Reconciler:
+    """It tombstones nothing. What it releases waits in the catalog's queue until the reconciliation is over."""
+
+    def __init__(self, directory: Directory, catalog: Catalog, new_upload_id: Callable[[], bytes]) -> None:
+        self._directory = directory
+        self._catalog = catalog
+        self._new_upload_id = new_upload_id
+        self._buckets = set(catalog.buckets())
+        self._problems: list[str] = []
+        self._adopted = 0
+
+    def run(self, progress: Callable[[int, int], None]) -> Rebuilt:
+        """`progress` gets the volumes done and their number."""
+        volume_ids = self._directory.volume_ids()
+        for done, volume_id in enumerate(volume_ids):
+            progress(done, len(volume_ids))
+            try:
+                volume = self._directory.volume(volume_id)
+            except Error as error:
+                self._problems.append(f"{error} The names in it were not recovered.")
+                self._catalog.commit_one(edits.AddVolume(volume_id, 0))
+            else:
+                self._adopt_from(volume)
+        dropped = 0
+        for bucket, rows in pages_of_rows(self._catalog):
+            if dead := [
+                edits.DeleteName(bucket, row.name, row.head) for row in rows if is_dead(self._directory, row.head)
+            ]:
+                self._catalog.commit(dead)
+                dropped += len(dead)
+        progress(len(volume_ids), len(volume_ids))
+        return Rebuilt(len(self._buckets), self._adopted, dropped, self._problems)
+
+    def _adopt_from(self, volume: Volume) -> None:
+        totals = volume.note().durable.totals
+        first = next(volume.fronts(range(totals.next_key)), None)
+        self._catalog.commit_one(edits.AddVolume(volume.id, first.time_ns if first else 0))
+        unreadable: list[int] = []
+        heads = (needle for needle in volume.fronts(range(totals.next_key), unreadable.append) if needle.flags & HEAD)
+        for batch in batched(heads, _HEADS_PER_COMMIT):
+            self._adopt(batch)
+        if unreadable:
+            self._problems.append(
+                f"Volume {volume.name} has {len(unreadable)} needles too damaged to say whether they were named."
+            )
+
+    def _adopt(self, heads: list[Needle]) -> None:
+        by_bucket: dict[str, list[tuple[Needle, HeadMeta]]] = {}
+        for head in heads:
+            meta = decode_head_meta(head.meta)
+            by_bucket.setdefault(meta.bucket, []).append((head, meta))
+        changes: list[edits.Edit] = []
+        for bucket, found in by_bucket.items():
+            if bucket not in self._buckets:
+                self._catalog.commit_one(edits.CreateBucket(bucket, found[0][0].time_ns))
+                self._buckets.add(bucket)
+            rows = self._catalog.find_many(bucket, [meta.name for _, meta in found])
+            holders = {row.name: row.head for row in rows if row}
+            for head, meta in found:
+                if self._beats(head, holders.get(meta.name)) and (claims := self._claims(head, meta)):
+                    holders[meta.name] = head.address
+                    changes += claims
+        outcomes = self._catalog.commit(changes) if changes else []
+        # A name that was free is one more; a newer head for a name that was adopted before is not.
+        self._adopted += sum(
+            isinstance(edit, edits.PutName) and end == [] for edit, end in zip(changes, outcomes, strict=True)
+        )
+
+    def _beats(self, head: Needle, holder: bytes | None) -> bool:
+        """Two heads of one name are both alive only if a crash came between a commit and its tombstone."""
+        if holder is None:
+            return not self._catalog.is_released(head.address)
+        if holder == head.address or self._catalog.is_released(head.address):
+            return False
+        try:
+            other = self._directory.read(holder, FRONT)
+        except NotFound:
+            return True
+        except Error:
+            return False  # It may well be the newer, and an error is better than an old version.
+        return (head.time_ns, head.address) > (other.time_ns, holder)
+
+    def _claims(self, head: Needle, meta: HeadMeta) -> list[edits.Edit]:
+        receipt = Receipt(head.address, head.time_ns)
+        if not head.flags & MANIFEST:
+            return [name_edit(meta, receipt, head.expires_ns, None, None)]
+        pieces = list(self._pieces(head))
+        if any(is_dead(self._directory, piece) for piece in pieces):
+            return []  # Its release had begun.
+        upload = self._new_upload_id()
+        return [edits.AdoptPieces(upload, pieces), name_edit(meta, receipt, head.expires_ns, upload, None)]
+
+    def _pieces(self, manifest: Needle) -> Iterator[bytes]:
+        with suppress(Corrupt):  # The name still comes back, and answers Corrupt.
+            for address, _ in MANIFEST_ENTRY.iter_unpack(manifest.data()):
+                yield address
+                with suppress(Error):
+                    if (part := self._directory.read(address, FRONT)).flags & MANIFEST:
+                        yield from self._pieces(part)

@@ -1,0 +1,63 @@
+"""Routes for looking after the store: tasks, fsck and a bucket's time to live."""
+
+import time
+from collections.abc import Iterator
+from typing import TypeVar
+
+import msgspec
+
+from hayrick import wire
+from hayrick.errors import Error, Invalid
+from hayrick.limits import KiB
+from hayrick.model import Bytes, duration_ns
+from hayrick.objects.box import Box
+from hayrick.objects.fsck import Fsck
+from hayrick.policy import parse_rate
+from hayrick.reports import Finding, FsckMode, TaskKind
+from hayrick.web.messages import Request, Response, json_response
+
+T = TypeVar("T")
+
+_ORDER_BYTES_MAX = 4 * KiB
+_PROGRESS_EVERY_S = 0.2
+_STREAM_HEAD = b"content-type: application/x-ndjson\r\ncache-control: no-store\r\nx-content-type-options: nosniff\r\n"
+
+
+async def read_order(request: Request, shape: type[T]) -> T:
+    """A small JSON body, which may be left out if all its fields are optional."""
+    body = await request.body(_ORDER_BYTES_MAX, "this request", "It takes a small JSON object.")
+    try:
+        return msgspec.json.decode(body or b"{}", type=shape)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"Malformed request: {error}.") from None
+
+
+def queue_tasks(box: Box, kind: TaskKind, order: wire.TaskOrder) -> Response:
+    return json_response(202, wire.Tasks(box.request(kind, None if order.rate is None else parse_rate(order.rate))))
+
+
+def bucket_ttl(box: Box, bucket: str, order: wire.TtlOrder | None = None) -> Response:
+    if order:
+        box.names.set_bucket_ttl(bucket, duration_ns(order.ttl) or 0)
+    return json_response(200, wire.BucketTtl(box.catalog.bucket_ttl_ns(bucket)))
+
+
+def fsck(box: Box, mode: FsckMode) -> Response:
+    """The check runs as the answer is read, so it stops when the client leaves."""
+    return Response(200, _STREAM_HEAD, rest=_lines(box, mode))
+
+
+def _lines(box: Box, mode: FsckMode) -> Iterator[Bytes]:
+    def line(event: wire.FsckEvent) -> bytes:
+        return msgspec.json.encode(event) + b"\n"
+
+    shown_s = 0.0
+    try:
+        for event in Fsck(box, mode).run():
+            if isinstance(event, Finding):
+                yield line(wire.FsckEvent(finding=event))
+            elif event.finished or time.monotonic() - shown_s >= _PROGRESS_EVERY_S:
+                shown_s = time.monotonic()
+                yield line(wire.FsckEvent(checked=event))
+    except Error as error:
+        yield line(wire.FsckEvent(failure=wire.Failure(error.code, str(error))))
