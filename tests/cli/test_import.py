@@ -4,6 +4,8 @@ import os
 import random
 import resource
 import subprocess
+import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -108,7 +110,21 @@ def test_a_file_that_changes_after_it_was_listed_keeps_its_old_object(sh, size):
         files = Edited(walk(str(source), lambda _: False, tally), readers, tally)
         import_files(files, store.bucket("box"), "", Choices(), tally)
     assert failures == {"busy": "It changed while it was being read"}
+    assert tally.copied_bytes == 0
     assert sh.stored() == {"busy": b"old"}
+
+
+def test_slow_reads_overlap_and_keep_their_order():
+    threads = set()
+
+    def slow_read(number):
+        time.sleep(0.002)
+        threads.add(threading.get_ident())
+        return -number
+
+    with closing(Readers()) as readers:
+        assert readers.map(slow_read, range(300)) == [-number for number in range(300)]
+    assert len(threads) > 2
 
 
 def test_a_tree_deeper_than_the_recursion_and_open_file_limits(sh):

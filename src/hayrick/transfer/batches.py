@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 SMALL_BYTES_MAX = PIECE_BYTES_MAX  # A larger file is streamed, by itself.
 CHUNK_BYTES = 1 * MiB
 _BATCH_FILES = 1000
-_BATCH_BYTES = 16 * MiB
+_BATCH_BYTES = 6 * MiB  # Three are alive at once, each with its copies for the wire and for --verify.
 
 
 def in_batches(

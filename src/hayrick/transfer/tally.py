@@ -40,6 +40,12 @@ class Tally:
 
     def counting(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         """So that progress moves during one large file."""
-        for chunk in chunks:
-            yield chunk
-            self.add(copied_bytes=len(chunk))
+        size = 0
+        try:
+            for chunk in chunks:
+                yield chunk
+                size += len(chunk)
+                self.add(copied_bytes=len(chunk))
+        except Exception:
+            self.add(copied_bytes=-size)  # None of a file that fails is kept.
+            raise
