@@ -3,7 +3,7 @@
 from hayrick.client.async_bucket import AsyncBucket
 from hayrick.client.async_store import AsyncStore
 from hayrick.client.bucket import Bucket
-from hayrick.client.opening import open, open_async
+from hayrick.client.opening import open, open_async, rebuild
 from hayrick.client.store import Store
 from hayrick.errors import (
     Conflict,
@@ -21,16 +21,19 @@ from hayrick.errors import (
     Unsupported,
 )
 from hayrick.model import Entry, NewObject, ObjectInfo
+from hayrick.reports import Checked, Finding, Rebuilt, Report, Task
 
 __all__ = [
     "AsyncBucket",
     "AsyncStore",
     "Bucket",
+    "Checked",
     "Conflict",
     "Corrupt",
     "Denied",
     "Entry",
     "Error",
+    "Finding",
     "Invalid",
     "LeaseHeld",
     "LeaseLost",
@@ -39,10 +42,14 @@ __all__ = [
     "NotFound",
     "ObjectInfo",
     "PreconditionFailed",
+    "Rebuilt",
+    "Report",
     "Store",
+    "Task",
     "TooLarge",
     "Unavailable",
     "Unsupported",
     "open",
     "open_async",
+    "rebuild",
 ]

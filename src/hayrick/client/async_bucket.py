@@ -3,14 +3,15 @@
 import builtins
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import closing
+from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
 from hayrick.client import many
 from hayrick.client.batching import Many
-from hayrick.client.bucket import checked_range
+from hayrick.client.bucket import as_timedelta, checked_range
 from hayrick.client.source import AsyncSource, as_async_source
-from hayrick.model import Entry, ObjectInfo, check_time, make_attributes
+from hayrick.model import Duration, Entry, ObjectInfo, check_time, duration_ns, make_attributes
 
 if TYPE_CHECKING:
     from hayrick.client.http.api import Api
@@ -31,9 +32,10 @@ class AsyncBucket:
         content_type: str | None = None,
         metadata: dict[str, str] | None = None,
         modified_ns: int | None = None,
+        ttl: Duration | None = None,
     ) -> Entry:
         """Also takes an async file or an async iterable of chunks. A plain file is read in a thread."""
-        attributes = make_attributes(content_type, metadata)
+        attributes = make_attributes(content_type, metadata, ttl=ttl)
         return await self._api.put_object(self.name, name, as_async_source(data), attributes, check_time(modified_ns))
 
     async def get(self, name: str) -> bytes:
@@ -50,8 +52,8 @@ class AsyncBucket:
     async def delete(self, name: str) -> None:
         await self._api.delete_object(self.name, name)
 
-    async def put_many(self, objects: Many[many.GivenObject]) -> builtins.list[Entry]:
-        return await many.put_objects(self.name, objects, self._api.put_objects, self._api.put_object)
+    async def put_many(self, objects: Many[many.GivenObject], *, ttl: Duration | None = None) -> builtins.list[Entry]:
+        return await many.put_objects(self.name, objects, ttl, self._api.put_objects, self._api.put_object)
 
     async def get_many(self, names: Many[str]) -> builtins.list[bytes | None]:
         return await many.fetch(names, partial(self._api.get_objects, self.name), self.get)
@@ -70,3 +72,9 @@ class AsyncBucket:
             if not page.truncated:
                 return
             after = page.entries[-1].name
+
+    async def ttl(self) -> timedelta | None:
+        return as_timedelta(await self._api.bucket_ttl_ns(self.name))
+
+    async def set_ttl(self, ttl: Duration | None) -> None:
+        await self._api.set_bucket_ttl(self.name, duration_ns(ttl) or 0)

@@ -1,15 +1,17 @@
 """The handle that `hayrick.open_async` returns."""
 
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, Self
 
-from hayrick.client import many
+from hayrick.client import many, upkeep
 from hayrick.client.async_bucket import AsyncBucket
 from hayrick.client.batching import BATCH_ITEMS, Many
 from hayrick.client.source import as_bytes
+from hayrick.client.upkeep import OnChecked, OnTasks, Rate
 from hayrick.errors import Conflict, NotFound
-from hayrick.model import Bytes, check_bucket_name, make_attributes
+from hayrick.model import Bytes, Duration, check_bucket_name, make_attributes
+from hayrick.reports import Report, Task, TaskKind
 
 if TYPE_CHECKING:
     from hayrick.client.http.api import Api
@@ -21,20 +23,24 @@ class AsyncStore:
     def __init__(self, api: "Api") -> None:
         self._api = api
 
-    async def put(self, data: Bytes, *, content_type: str | None = None) -> str:
-        return await self._api.put(as_bytes(data), make_attributes(content_type))
+    async def put(self, data: Bytes, *, content_type: str | None = None, ttl: Duration | None = None) -> str:
+        return await self._api.put(as_bytes(data), make_attributes(content_type, ttl=ttl))
 
     async def get(self, blob_id: str) -> bytes:
         return await self._api.get(blob_id)
 
-    async def replace(self, blob_id: str, data: Bytes, *, content_type: str | None = None) -> None:
-        await self._api.replace(blob_id, as_bytes(data), make_attributes(content_type))
+    async def replace(
+        self, blob_id: str, data: Bytes, *, content_type: str | None = None, ttl: Duration | None = None
+    ) -> None:
+        await self._api.replace(blob_id, as_bytes(data), make_attributes(content_type, ttl=ttl))
 
     async def delete(self, blob_id: str) -> None:
         await self._api.delete(blob_id)
 
-    async def put_many(self, bodies: Many[Bytes], *, content_type: str | None = None) -> list[str]:
-        return await many.put_blobs(bodies, make_attributes(content_type), self._api.put_many, self._api.put)
+    async def put_many(
+        self, bodies: Many[Bytes], *, content_type: str | None = None, ttl: Duration | None = None
+    ) -> list[str]:
+        return await many.put_blobs(bodies, make_attributes(content_type, ttl=ttl), self._api.put_many, self._api.put)
 
     async def get_many(self, blob_ids: Many[str]) -> list[bytes | None]:
         return await many.fetch(blob_ids, self._api.get_many, self.get)
@@ -70,6 +76,25 @@ class AsyncStore:
 
     async def status(self) -> dict[str, Any]:
         return await self._api.status()
+
+    async def compact(self, rate: Rate = None, progress: OnTasks = None) -> list[Task]:
+        return await self._run("compact", rate, progress)
+
+    async def scrub(self, rate: Rate = None, progress: OnTasks = None) -> list[Task]:
+        return await self._run("scrub", rate, progress)
+
+    async def tasks(self) -> list[Task]:
+        return await self._api.tasks()
+
+    async def fsck(self, *, repair: bool = False, forget: bool = False, progress: OnChecked = None) -> Report:
+        with closing(await self._api.fsck(upkeep.fsck_mode(repair=repair, forget=forget))) as events:
+            return await upkeep.report_of(events.read, progress)
+
+    async def _run(self, kind: TaskKind, rate: Rate, progress: OnTasks) -> list[Task]:
+        from asyncio import sleep  # Too heavy for `import hayrick`.
+
+        queued = await self._api.queue_tasks(kind, upkeep.bytes_per_s(rate))
+        return await upkeep.wait_for(queued, self.tasks, sleep, progress)
 
     async def close(self) -> None:
         await self._api.close()

@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from functools import partial
 from operator import index
 
@@ -10,7 +11,7 @@ from hayrick.client.backend import Backend
 from hayrick.client.coroutines import awaitable, finish
 from hayrick.client.source import Source, as_source
 from hayrick.errors import Invalid
-from hayrick.model import Bytes, Entry, NewObject, ObjectInfo, check_time, make_attributes
+from hayrick.model import Bytes, Duration, Entry, NewObject, ObjectInfo, check_time, duration_ns, make_attributes
 
 
 class Bucket:
@@ -28,9 +29,10 @@ class Bucket:
         content_type: str | None = None,
         metadata: dict[str, str] | None = None,
         modified_ns: int | None = None,
+        ttl: Duration | None = None,
     ) -> Entry:
         """Stores bytes, or streams a binary file or an iterable of chunks of any size. Failing leaves the old value."""
-        attributes = make_attributes(content_type, metadata)
+        attributes = make_attributes(content_type, metadata, ttl=ttl)
         return self._backend.put_object(self.name, name, as_source(data), attributes, check_time(modified_ns))
 
     def get(self, name: str) -> bytes:
@@ -47,10 +49,13 @@ class Bucket:
         """A name that is not there is no error."""
         self._backend.delete_object(self.name, name)
 
-    def put_many(self, objects: Iterable[tuple[str, Bytes] | NewObject]) -> builtins.list[Entry]:
+    def put_many(
+        self, objects: Iterable[tuple[str, Bytes] | NewObject], *, ttl: Duration | None = None
+    ) -> builtins.list[Entry]:
+        """`ttl` is for the items that have none of their own."""
         return finish(
             many.put_objects(
-                self.name, objects, awaitable(self._backend.put_objects), awaitable(self._backend.put_object)
+                self.name, objects, ttl, awaitable(self._backend.put_objects), awaitable(self._backend.put_object)
             )
         )
 
@@ -73,6 +78,18 @@ class Bucket:
             if not page.truncated:
                 return
             after = page.entries[-1].name
+
+    def ttl(self) -> timedelta | None:
+        """The time to live of an object that is put without one. None is forever."""
+        return as_timedelta(self._backend.bucket_ttl_ns(self.name))
+
+    def set_ttl(self, ttl: Duration | None) -> None:
+        """For objects that are put from now on. "never" or None takes the default away."""
+        self._backend.set_bucket_ttl(self.name, duration_ns(ttl) or 0)
+
+
+def as_timedelta(ttl_ns: int) -> timedelta | None:
+    return timedelta(microseconds=ttl_ns // 1000) if ttl_ns else None
 
 
 def checked_range(start: int, stop: int | None) -> tuple[int, int | None]:

@@ -3,7 +3,8 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,8 @@ class Embedded:
                 raise Invalid("The store is closed.")
             if self._box is None:
                 box = Box(self._root, self._settings)
+                # Or a child that opens the folder later would undo what has been set since.
+                self._settings = replace(self._settings, policy_changes={})
                 box.upkeep.start()
                 self._finalizer = weakref.finalize(self, box.upkeep.abandon)
                 self._box = box
@@ -162,8 +165,8 @@ class Embedded:
     def tasks(self) -> list[Task]:
         return self.box().catalog.tasks()
 
-    def fsck(self, mode: FsckMode) -> Iterator[Finding | Checked]:
-        return Fsck(self.box(), mode).run()
+    def fsck(self, mode: FsckMode) -> Generator[Finding | Checked, None, None]:
+        yield from Fsck(self.box(), mode).run()
 
     def status(self) -> dict[str, Any]:
         return self.box().status()

@@ -1,6 +1,7 @@
 """The `*_many` calls, written once for both forms of the API. Each is handed the backend's methods that it needs."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from hayrick.client.batching import Many, Run, goes_alone, in_batches
 from hayrick.client.source import as_bytes
 from hayrick.errors import Error, Invalid, NotFound
-from hayrick.model import Attributes, Bytes, Entry, NewObject, check_time, make_attributes
+from hayrick.model import Attributes, Bytes, Duration, Entry, NewObject, check_time, duration_ns, make_attributes
 
 T = TypeVar("T")
 
@@ -32,11 +33,12 @@ async def put_blobs(
 async def put_objects(
     bucket: str,
     objects: Many[GivenObject],
+    ttl: Duration | None,
     put_many: Callable[[str, list[NewObject]], Awaitable[Sequence[Entry | Error]]],
     put: Callable[[str, str, Bytes, Attributes, int | None], Awaitable[Entry]],
 ) -> list[Entry]:
     async def put_alone(new: NewObject) -> Entry:
-        attributes = make_attributes(new.content_type, new.metadata)
+        attributes = make_attributes(new.content_type, new.metadata, ttl=new.ttl)
         return await put(bucket, new.name, new.data, attributes, check_time(new.modified_ns))
 
     async def run(batch: list[NewObject]) -> Sequence[Entry | Error]:
@@ -44,7 +46,8 @@ async def put_objects(
             return [await _outcome(put_alone(batch[0]))]
         return await put_many(bucket, batch)
 
-    return await in_batches(objects, _sized_object, run)
+    duration_ns(ttl)  # A bad one is the call's fault, not each item's.
+    return await in_batches(objects, partial(_sized_object, ttl), run)
 
 
 async def fetch(
@@ -100,11 +103,13 @@ def _sized_body(body: Bytes) -> tuple[Bytes, int]:
     return data, len(data)
 
 
-def _sized_object(item: GivenObject) -> tuple[NewObject, int]:
+def _sized_object(ttl: Duration | None, item: GivenObject) -> tuple[NewObject, int]:
     if isinstance(item, NewObject):
         data, size = _sized_body(item.data)
+        if item.ttl is None and ttl is not None:
+            item = replace(item, ttl=ttl)
         return item if data is item.data else replace(item, data=data), size
     if not isinstance(item, tuple | list) or len(item) != 2:
         raise Invalid("Each item must be a (name, data) pair or a NewObject. For a dict, pass its items().")
     data, size = _sized_body(item[1])
-    return NewObject(item[0], data), size
+    return NewObject(item[0], data, ttl=ttl), size

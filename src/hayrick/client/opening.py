@@ -1,13 +1,18 @@
-"""`hayrick.open` and `open_async`: they pick the backend, and load only the libraries that it needs."""
+"""`hayrick.open`, `open_async` and `rebuild`: they pick the backend, and load only the libraries that it needs."""
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from hayrick.client.async_store import AsyncStore
 from hayrick.client.http.endpoint import RETRIES_DEFAULT, TIMEOUT_S_DEFAULT, make_endpoint
 from hayrick.client.store import Store
 from hayrick.errors import Invalid
+from hayrick.limits import VOLUME_BYTES_DEFAULT
+from hayrick.model import Duration
+from hayrick.policy import policy_changes
+from hayrick.reports import Rebuilt
 from hayrick.units import parse_size
 
 # Taken for a folder, a mistyped URL would quietly become a new, empty store.
@@ -26,24 +31,35 @@ def open(
     timeout_s: float = TIMEOUT_S_DEFAULT,
     retries: int = RETRIES_DEFAULT,
     volume_size: str | int | None = None,
+    compact_at: str | float | None = None,
+    erase_within: Duration | None = None,
+    scrub_every: Duration | None = None,
+    task_rate: str | int | None = None,
 ) -> Store:
     """Opens a data folder in this process, creating it if need be, or connects to a server at an http(s) URL.
 
     The keys are for a URL, and default to HAYRICK_ACCESS_KEY and HAYRICK_SECRET_KEY. So are `timeout_s`, the longest
     silence to sit through, and `retries`, for what is safe to repeat. `volume_size` is for a folder.
+
+    The last four set a folder's upkeep, like "25%", "7d", "30d" and "64MiB". They are stored in it, and stay in force
+    for every process until they are changed.
     """
+    changes = policy_changes(compact_at, erase_within, scrub_every, task_rate)
     if is_url(at):
         from hayrick.client.remote import Remote
 
+        if changes:
+            raise Invalid(
+                "compact_at, erase_within, scrub_every and task_rate are for a folder, not a URL. "
+                "Give them to `hayrick serve`, as --compact-at and so on."
+            )
         return Store(Remote(str(at), access_key, secret_key, timeout_s=timeout_s, retries=retries))
 
     from hayrick.client.embedded import Embedded
     from hayrick.objects.settings import Settings
 
-    if not isinstance(at, str | os.PathLike) or not os.fspath(at):
-        raise Invalid("Name a data folder or a server's URL.")
-    settings = Settings() if volume_size is None else Settings(parse_size(volume_size))
-    backend = Embedded(Path(at).expanduser(), settings)
+    volume_bytes = VOLUME_BYTES_DEFAULT if volume_size is None else parse_size(volume_size)
+    backend = Embedded(_folder(at, "a data folder or a server's URL"), Settings(volume_bytes, policy_changes=changes))
     backend.box()  # A folder that cannot be opened should say so now.
     return Store(backend)
 
@@ -62,3 +78,21 @@ def open_async(
     from hayrick.client.http.nonblocking import NonBlocking
 
     return AsyncStore(Api(Caller(make_endpoint(url, access_key, secret_key, timeout_s, retries), NonBlocking)))
+
+
+def rebuild(folder: str | os.PathLike[str], progress: Callable[[int, int], None] | None = None) -> Rebuilt:
+    """Gets the buckets and names of a data folder back from its volumes. Nothing may have the folder open.
+
+    `progress` is given how much is done, and of how much.
+    """
+    from hayrick.objects.rebuild import rebuild as rebuild_folder
+
+    if is_url(folder):
+        raise Invalid("A rebuild needs the data folder, not a URL. Stop the server, and run it on that machine.")
+    return rebuild_folder(_folder(folder, "a data folder"), progress)
+
+
+def _folder(at: str | os.PathLike[str], wanted: str) -> Path:
+    if not isinstance(at, str | os.PathLike) or not os.fspath(at):
+        raise Invalid(f"Name {wanted}.")
+    return Path(at).expanduser()

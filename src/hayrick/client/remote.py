@@ -1,6 +1,7 @@
 """The backend that calls a server, and blocks until it has answered."""
 
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Generator, Iterator
+from contextlib import closing
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from hayrick.client.coroutines import finish
@@ -9,6 +10,7 @@ from hayrick.client.http.blocking import Blocking
 from hayrick.client.http.caller import Caller
 from hayrick.client.http.download import Download
 from hayrick.client.http.endpoint import RETRIES_DEFAULT, TIMEOUT_S_DEFAULT, make_endpoint
+from hayrick.reports import Checked, Finding, FsckMode
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -48,6 +50,8 @@ class Remote:
     check_bucket = _blocking(Api.check_bucket)
     create_bucket = _blocking(Api.create_bucket)
     delete_bucket = _blocking(Api.delete_bucket)
+    bucket_ttl_ns = _blocking(Api.bucket_ttl_ns)
+    set_bucket_ttl = _blocking(Api.set_bucket_ttl)
 
     put_object = _blocking(Api.put_object)
     stat_object = _blocking(Api.stat_object)
@@ -58,11 +62,18 @@ class Remote:
     delete_objects = _blocking(Api.delete_objects)
     list_page = _blocking(Api.list_page)
 
+    queue_tasks = _blocking(Api.queue_tasks)
+    tasks = _blocking(Api.tasks)
     status = _blocking(Api.status)
     close = _blocking(Api.close)
 
     def read_object(self, bucket: str, name: str, start: int, stop: int | None) -> Iterator[bytes]:
         return _chunks(finish(self._api.read_object(bucket, name, start, stop)))
+
+    def fsck(self, mode: FsckMode) -> Generator[Finding | Checked, None, None]:
+        with closing(finish(self._api.fsck(mode))) as stream:
+            while event := finish(stream.read()):
+                yield event
 
 
 def _chunks(download: Download) -> Iterator[bytes]:

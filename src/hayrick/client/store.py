@@ -1,17 +1,20 @@
 """The handle that `hayrick.open` returns."""
 
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, Self
 
-from hayrick.client import many
+from hayrick.client import many, upkeep
 from hayrick.client.backend import Backend
 from hayrick.client.batching import BATCH_ITEMS
 from hayrick.client.bucket import Bucket
 from hayrick.client.coroutines import awaitable, finish
 from hayrick.client.source import as_bytes
+from hayrick.client.upkeep import OnChecked, OnTasks, Rate
 from hayrick.errors import Conflict, NotFound
-from hayrick.model import Bytes, check_bucket_name, make_attributes
+from hayrick.model import Bytes, Duration, check_bucket_name, make_attributes
+from hayrick.reports import Report, Task, TaskKind
 
 
 class Store:
@@ -19,28 +22,35 @@ class Store:
 
     A write has reached the disk when its call returns. A `*_many` call takes any iterable and sends it in batches. It
     stops after a batch in which an item failed, and raises that error with `results` set.
+
+    A `ttl` is seconds, a timedelta, text like "7d", or "never". After it, the blob is gone as if deleted.
     """
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 
-    def put(self, data: Bytes, *, content_type: str | None = None) -> str:
+    def put(self, data: Bytes, *, content_type: str | None = None, ttl: Duration | None = None) -> str:
         """Stores a blob and returns its id. Whoever has the id can read the blob."""
-        return self._backend.put(as_bytes(data), make_attributes(content_type))
+        return self._backend.put(as_bytes(data), make_attributes(content_type, ttl=ttl))
 
     def get(self, blob_id: str) -> bytes:
         return self._backend.get(blob_id)
 
-    def replace(self, blob_id: str, data: Bytes, *, content_type: str | None = None) -> None:
-        self._backend.replace(blob_id, as_bytes(data), make_attributes(content_type))
+    def replace(
+        self, blob_id: str, data: Bytes, *, content_type: str | None = None, ttl: Duration | None = None
+    ) -> None:
+        """Without a `ttl`, the blob expires when it would have."""
+        self._backend.replace(blob_id, as_bytes(data), make_attributes(content_type, ttl=ttl))
 
     def delete(self, blob_id: str) -> None:
         """Raises NotFound if there is no such blob."""
         self._backend.delete(blob_id)
 
-    def put_many(self, bodies: Iterable[Bytes], *, content_type: str | None = None) -> list[str]:
+    def put_many(
+        self, bodies: Iterable[Bytes], *, content_type: str | None = None, ttl: Duration | None = None
+    ) -> list[str]:
         put_many, put = awaitable(self._backend.put_many), awaitable(self._backend.put)
-        return finish(many.put_blobs(bodies, make_attributes(content_type), put_many, put))
+        return finish(many.put_blobs(bodies, make_attributes(content_type, ttl=ttl), put_many, put))
 
     def get_many(self, blob_ids: Iterable[str]) -> list[bytes | None]:
         """In the order asked, with None where a blob is missing."""
@@ -79,6 +89,34 @@ class Store:
     def status(self) -> dict[str, Any]:
         """What `hayrick status --json` prints."""
         return self._backend.status()
+
+    def compact(self, rate: Rate = None, progress: OnTasks = None) -> list[Task]:
+        """Gives back the space of all that was deleted, replaced or has expired. Returns a task for each such volume.
+
+        `rate` is like "64MiB" a second, or "unlimited"; by default, the store's own. `progress` is given the tasks as
+        they stand, again and again. They are durable: if the wait is interrupted, they go on while the store is open.
+        """
+        return self._run("compact", rate, progress)
+
+    def scrub(self, rate: Rate = None, progress: OnTasks = None) -> list[Task]:
+        """Verifies every stored byte, and waits as `compact` does. Damage is no error: see each `found_damage`."""
+        return self._run("scrub", rate, progress)
+
+    def tasks(self) -> list[Task]:
+        """The latest task of each kind for each volume, finished or not."""
+        return self._backend.tasks()
+
+    def fsck(self, *, repair: bool = False, forget: bool = False, progress: OnChecked = None) -> Report:
+        """Checks logs, indexes and names against each other, while the store is in use.
+
+        `repair` mends what can be mended. `forget` also deletes what cannot, after setting its bytes aside.
+        """
+        with closing(self._backend.fsck(upkeep.fsck_mode(repair=repair, forget=forget))) as events:
+            return finish(upkeep.report_of(awaitable(lambda: next(events, None)), progress))
+
+    def _run(self, kind: TaskKind, rate: Rate, progress: OnTasks) -> list[Task]:
+        queued = self._backend.queue_tasks(kind, upkeep.bytes_per_s(rate))
+        return finish(upkeep.wait_for(queued, awaitable(self.tasks), awaitable(time.sleep), progress))
 
     def close(self) -> None:
         self._backend.close()

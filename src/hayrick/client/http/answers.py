@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 _XML_MESSAGE = re.compile(rb"<Message>(.*)</Message>", re.DOTALL)
 _ERROR, _MODIFIED, _METADATA = wire.ERROR_HEADER.encode(), wire.MODIFIED_HEADER.encode(), wire.METADATA_PREFIX.encode()
+_EXPIRES = wire.EXPIRES_HEADER.encode()
 _decode_results = msgspec.msgpack.Decoder(wire.Results).decode
 
 
@@ -39,9 +40,9 @@ def failure(answer: Answer, asked: str) -> Error:
     return wire.error_from(answer.status, code or None, message)
 
 
-def document(answer: Answer, shape: type[T]) -> T:
+def document(body: bytes, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(answer.body, type=shape)
+        return msgspec.json.decode(body, type=shape)
     except (ValueError, RecursionError) as error:
         raise strange(error) from None
 
@@ -75,7 +76,8 @@ def object_info(answer: Answer, name: str) -> ObjectInfo:
     metadata = {
         _text(key.removeprefix(_METADATA)): _text(value) for key, value in headers.items() if key.startswith(_METADATA)
     }
-    return ObjectInfo(name, found.size, found.etag, found.modified_ns, content_type, metadata)
+    expires_ns = number(headers, _EXPIRES) if _EXPIRES in headers else None
+    return ObjectInfo(name, found.size, found.etag, found.modified_ns, content_type, metadata, expires_ns)
 
 
 def number(headers: dict[bytes, bytes], name: bytes) -> int:

@@ -10,6 +10,7 @@ from hayrick import wire
 from hayrick.client.http import answers
 from hayrick.client.http.caller import Attempts, Caller
 from hayrick.client.http.download import Download
+from hayrick.client.http.fsck_stream import FsckStream
 from hayrick.client.http.targets import blob_target, object_target, page_target, sendable_id
 from hayrick.client.http.transport import Request
 from hayrick.client.http.upload import Upload
@@ -17,6 +18,7 @@ from hayrick.client.source import AsyncSource
 from hayrick.errors import Error, NotFound
 from hayrick.model import (
     DEFAULT_CONTENT_TYPE,
+    SECOND_NS,
     Attributes,
     Bytes,
     Entry,
@@ -28,6 +30,7 @@ from hayrick.model import (
     encode_name,
     make_attributes,
 )
+from hayrick.reports import FsckMode, Task, TaskKind
 
 Item = TypeVar("Item")
 Sent = TypeVar("Sent")
@@ -45,7 +48,7 @@ class Api:
 
     async def put(self, data: Bytes, attributes: Attributes) -> str:
         request = Request("POST", "/v1/blobs", _blob_headers(data, attributes), data, repeatable=False)
-        return answers.document(await self._call(request), wire.Created).id
+        return (await self._ask(request, wire.Created)).id
 
     async def get(self, blob_id: str) -> bytes:
         download = Download(self._caller, self._blob_target(blob_id))
@@ -60,8 +63,8 @@ class Api:
         await self._delete(self._blob_target(blob_id))
 
     async def put_many(self, bodies: Sequence[Bytes], attributes: Attributes) -> list[str | Error]:
-        content_type = _content_type(attributes)
-        items = [wire.BlobItem(_field(body), content_type, crc32c(body)) for body in bodies]
+        content_type, ttl = _content_type(attributes), _ttl(attributes)
+        items = [wire.BlobItem(_field(body), content_type, crc32c(body), ttl) for body in bodies]
         answer = await self._call(_batch("put", wire.PutBlobs(items), repeatable=False))
         return answers.outcomes(answer, _all(items), lambda result: result.id)
 
@@ -90,6 +93,12 @@ class Api:
 
     async def delete_bucket(self, bucket: str) -> None:
         await self._delete(f"/{bucket}")
+
+    async def bucket_ttl_ns(self, bucket: str) -> int:
+        return (await self._get(f"/v1/buckets/{bucket}/ttl", wire.BucketTtl)).ttl_ns
+
+    async def set_bucket_ttl(self, bucket: str, ttl_ns: int) -> None:
+        await self._ask(_order("PUT", f"/v1/buckets/{bucket}/ttl", wire.TtlOrder(_duration(ttl_ns))), wire.BucketTtl)
 
     async def put_object(
         self, bucket: str, name: str, source: AsyncSource, attributes: Attributes, modified_ns: int | None
@@ -132,6 +141,17 @@ class Api:
     async def list_page(self, bucket: str, prefix: str, delimiter: str, after: str) -> Page:
         return await self._get(page_target(bucket, prefix=prefix, delimiter=delimiter, after=after), Page)
 
+    async def queue_tasks(self, kind: TaskKind, bytes_per_s: int | None) -> list[Task]:
+        return (await self._ask(_order("POST", f"/v1/{kind}", wire.TaskOrder(bytes_per_s)), wire.Tasks)).tasks
+
+    async def tasks(self) -> list[Task]:
+        return (await self._get("/v1/tasks", wire.Tasks)).tasks
+
+    async def fsck(self, mode: FsckMode) -> FsckStream:
+        # A second repair would not report what the first had mended.
+        request = _order("POST", "/v1/fsck", wire.FsckOrder(mode), repeatable=mode == "check")
+        return FsckStream(self._caller, await self._caller.begin(request, Attempts()))
+
     async def status(self) -> dict[str, Any]:
         return await self._get("/v1/status", dict[str, Any])
 
@@ -143,7 +163,10 @@ class Api:
         return blob_target(blob_id)
 
     async def _get(self, target: str, shape: type[T]) -> T:
-        return answers.document(await self._call(Request("GET", target)), shape)
+        return await self._ask(Request("GET", target), shape)
+
+    async def _ask(self, request: Request, shape: type[T]) -> T:
+        return answers.document((await self._call(request)).body, shape)
 
     async def _delete(self, target: str) -> None:
         attempts = Attempts()
@@ -170,10 +193,20 @@ def _content_type(attributes: Attributes) -> str | None:
     return None if attributes.content_type == DEFAULT_CONTENT_TYPE else attributes.content_type
 
 
+def _ttl(attributes: Attributes) -> str | None:
+    return None if attributes.ttl_ns is None else _duration(attributes.ttl_ns)
+
+
+def _duration(ttl_ns: int) -> str:
+    return f"{ttl_ns / SECOND_NS:.3f}" if ttl_ns else "never"
+
+
 def _attribute_headers(attributes: Attributes) -> dict[str, str]:
     headers = {wire.METADATA_PREFIX + key: value for key, value in attributes.metadata.items()} | attributes.headers
     if content_type := _content_type(attributes):
         headers["content-type"] = content_type
+    if ttl := _ttl(attributes):
+        headers[wire.TTL_HEADER] = ttl
     return headers
 
 
@@ -184,6 +217,10 @@ def _blob_headers(data: Bytes, attributes: Attributes) -> dict[str, str]:
 
 def _batch(action: str, message: msgspec.Struct, *, repeatable: bool = True) -> Request:
     return Request("POST", f"/v1/batch/{action}", _BATCH_HEADERS, msgspec.msgpack.encode(message), repeatable)
+
+
+def _order(method: str, target: str, message: msgspec.Struct, *, repeatable: bool = True) -> Request:
+    return Request(method, target, {"content-type": wire.JSON}, msgspec.json.encode(message), repeatable)
 
 
 def _field(data: Bytes) -> bytes:
@@ -199,9 +236,9 @@ def _name(name: str) -> str:
 
 
 def _object_item(new: NewObject) -> wire.ObjectItem:
-    attributes = make_attributes(new.content_type, new.metadata)
+    attributes = make_attributes(new.content_type, new.metadata, ttl=new.ttl)
     beside = _content_type(attributes), attributes.metadata or None, check_time(new.modified_ns)
-    return wire.ObjectItem(_name(new.name), _field(new.data), *beside, crc32c(new.data))
+    return wire.ObjectItem(_name(new.name), _field(new.data), *beside, crc32c(new.data), _ttl(attributes))
 
 
 def _checked(items: Sequence[Item], check: Callable[[Item], Sent], blank: Sent) -> tuple[list[Sent], dict[int, Error]]:

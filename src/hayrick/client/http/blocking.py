@@ -157,7 +157,6 @@ class _Reply:
         try:
             self._parser.feed_data(data := self._connection.receive())
         except (OSError, httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-            self.close()
             raise Broken(error) from error
         return len(data)
 

@@ -38,7 +38,10 @@ class Reply(Protocol):
     headers: dict[bytes, bytes]  # Names are in lower case.
 
     async def read(self) -> bytes:
-        """More of the body, or nothing once it is complete. Raises Broken if it was cut short."""
+        """More of the body, or nothing once it is complete. Raises Broken if it was cut short.
+
+        After a timeout it may be called again, to wait some more.
+        """
 
     def close(self) -> None:
         """Gives up the rest of the body. A reply that was read to its end needs no closing."""
