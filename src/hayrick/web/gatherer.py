@@ -2,9 +2,13 @@
 
 import asyncio
 import logging
+import sys
 import threading
+import time
+from collections import deque
 from collections.abc import Callable
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 from hayrick.errors import Error
 from hayrick.web.failures import native_failure
@@ -15,48 +19,72 @@ logger = logging.getLogger(__name__)
 Put = tuple[bytes, Headers, bytes]  # path, headers, body
 Answer = Callable[[Response], None]
 
+_LINGER_S_MAX = 0.005
+_NOBODY_WAITS = sys.maxsize
+
 
 class Gatherer:
-    """The queue is bounded by the connections, since each has at most one put in it."""
+    """The queue is bounded by the connections, since each has at most one put in it.
+
+    Busy clients send again as soon as they are answered. Starting on the first of them would split them into small
+    groups that each pay for a sync, so after a batch the thread lingers until as many are back as there were, for no
+    longer than that batch took. A lone client is never kept waiting.
+    """
 
     def __init__(self, commit: Callable[[list[Put]], list[Response]]) -> None:
         self._commit = commit
-        self._puts: list[Put] = []
-        self._answers: list[Answer] = []
-        self._busy = False
-        self._batches: SimpleQueue[tuple[asyncio.AbstractEventLoop, list[Put], list[Answer]] | None] = SimpleQueue()
+        self._queue: deque[tuple[Put, Answer]] = deque()
+        self._wake_at = _NOBODY_WAITS  # The queue's length that the thread is waiting for.
+        self._wakes: SimpleQueue[None] = SimpleQueue()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._closed = False
         self._thread = threading.Thread(target=self._work, name="hayrick-commit", daemon=True)
         self._thread.start()
 
     def submit(self, put: Put, answer: Answer) -> None:
-        self._puts.append(put)
-        self._answers.append(answer)
-        if not self._busy:
-            self._busy = True
-            asyncio.get_running_loop().call_soon(self._hand_over)  # After the other sockets that are ready now.
+        loop = self._loop = self._loop or asyncio.get_running_loop()
+        self._queue.append((put, answer))
+        if len(self._queue) >= self._wake_at:
+            self._wake_at = _NOBODY_WAITS
+            loop.call_soon(self._wakes.put, None)  # After the other sockets that are ready now.
 
     def close(self) -> None:
-        self._batches.put(None)
+        self._closed = True
+        self._wakes.put(None)
         self._thread.join()
 
-    def _hand_over(self) -> None:
-        self._busy = bool(self._puts)
-        if self._busy:
-            self._batches.put((asyncio.get_running_loop(), self._puts, self._answers))
-            self._puts, self._answers = [], []
-
     def _work(self) -> None:
-        while batch := self._batches.get():
-            loop, puts, answers = batch
-            try:
-                responses = self._commit(puts)
-            except Exception:
-                logger.exception("A batch of puts failed.")
-                responses = [native_failure(Error("The server failed; its log says why."))] * len(puts)
-            if not loop.is_closed():
-                loop.call_soon_threadsafe(self._deliver, answers, responses)
+        queue = self._queue
+        while not self._closed:
+            if not queue:
+                self._wait_for(1, None)
+                continue
+            began_s = time.monotonic()
+            batch = [queue.popleft() for _ in range(len(queue))]
+            responses = self._answers_to([put for put, _ in batch])
+            expected = len(batch) + len(queue)
+            with suppress(RuntimeError):  # The loop has closed.
+                assert self._loop
+                self._loop.call_soon_threadsafe(_deliver, batch, responses)
+            self._wait_for(expected, min(time.monotonic() - began_s, _LINGER_S_MAX))
 
-    def _deliver(self, answers: list[Answer], responses: list[Response]) -> None:
-        self._hand_over()
-        for answer, response in zip(answers, responses, strict=True):
-            answer(response)
+    def _wait_for(self, count: int, timeout_s: float | None) -> None:
+        while not self._wakes.empty():  # Left by a wait that ran out first.
+            self._wakes.get()
+        self._wake_at = count
+        if len(self._queue) < count and not self._closed:
+            with suppress(Empty):
+                self._wakes.get(timeout=timeout_s)
+        self._wake_at = _NOBODY_WAITS
+
+    def _answers_to(self, puts: list[Put]) -> list[Response]:
+        try:
+            return self._commit(puts)
+        except Exception:
+            logger.exception("A batch of puts failed.")
+            return [native_failure(Error("The server failed; its log says why."))] * len(puts)
+
+
+def _deliver(batch: list[tuple[Put, Answer]], responses: list[Response]) -> None:
+    for (_, answer), response in zip(batch, responses, strict=True):
+        answer(response)
