@@ -22,6 +22,7 @@ from hayrick.model import Bytes
 
 _WRITE_PARTS_MAX = 1024  # IOV_MAX
 CACHED_READ_BYTES_MAX = 1 << 20  # Merely copying more than this would stall an event loop.
+_SLICED_BYTES_MAX = 16 << 10  # Up to here, copying a slice costs less than making a view of it.
 _ZEROS = bytes(1 << 16)
 
 
@@ -42,12 +43,13 @@ class File:
     def read(self, length: int, offset: int) -> bytes:
         return os.pread(self.fd, length, offset)
 
-    def read_cached(self, length: int, offset: int) -> memoryview:
+    def read_cached(self, length: int, offset: int) -> Bytes:
         """What the page cache has of that range, from its start. A short answer does not mean the file's end."""
         if length > CACHED_READ_BYTES_MAX:
             raise WouldBlock
         if self._in_memory:
-            return memoryview(os.pread(self.fd, length, offset))
+            found = os.pread(self.fd, length, offset)
+            return found if length <= _SLICED_BYTES_MAX else memoryview(found)
         if self._nowait_flag is None:
             raise WouldBlock
         buffer = bytearray(length)

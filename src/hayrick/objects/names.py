@@ -75,7 +75,7 @@ class Names:
             check_fits_a_batch(row.size)
             found = self._open(bucket, row.name, row, WINDOW, wait)
             check_fits_a_batch(found.row.size)  # It may be a newer version.
-            return b"".join(found.chunks(0, found.row.size, wait))
+            return found.whole(wait)
 
         heads = [row if isinstance(row, Error) else row.head for row in rows]
         return read_many(self._directory, heads, read, BATCH_BYTES_MAX)

@@ -31,6 +31,10 @@ class StoredObject:
     def attributes(self) -> Attributes:
         return decode_head_meta(self._head.meta).attributes
 
+    def whole(self, wait: bool = True) -> Bytes:
+        """All of it at once, which is only for an object no larger than a piece."""
+        return b"".join(self.chunks(0, self.row.size, wait)) if self._parts else self._head.data(wait)
+
     def chunks(self, start: int, stop: int, wait: bool = True) -> Iterator[Bytes]:
         """A range of the object, in chunks no larger than a piece."""
         return self._chunks(self._head, self._parts, start, stop, wait)

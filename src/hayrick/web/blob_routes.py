@@ -10,16 +10,18 @@ from hayrick.objects.blobs import blob_draft
 from hayrick.objects.box import Box
 from hayrick.objects.meta import blob_meta
 from hayrick.objects.reading import FRONT, needle_chunks
-from hayrick.volume.address import unpack_address
+from hayrick.volume.address import ADDRESS_BYTES, unpack_address
 from hayrick.volume.changes import Receipt
 from hayrick.volume.needle import Draft
 from hayrick.web.conditions import CONDITIONS, check_write
 from hayrick.web.content import describe, fill, first_read_bytes, select, with_expiry
 from hayrick.web.failures import native_failure
-from hayrick.web.incoming import attributes_of, refuse_unknown_headers, verified
+from hayrick.web.incoming import attributes_of, plain_attributes, refuse_unknown_headers, verified
 from hayrick.web.messages import NO_CONTENT, Headers, Response, document
 
 _ETAG = b'"%x-%x"'  # A needle's time and key: new with each replacement, and kept by compaction.
+_STORED_BODY = b'{"id":"%b"}'
+_STORED_HEAD = document(200, b"application/json", _STORED_BODY % bytes(2 * ADDRESS_BYTES)).head
 
 
 class BlobRoutes:
@@ -33,11 +35,12 @@ class BlobRoutes:
             return describe(stored.content_type, {"cache-control": cache_control, **stored.headers})
 
         self._description = description
+        self._plain_description = description(b"")
 
     def read(self, blob_id: str, headers: Headers, with_body: bool, wait: bool) -> Response:
         needle = self._blobs.open(blob_id, first_read_bytes(headers, with_body), wait)
         time_ns, size = needle.time_ns, needle.size
-        description = self._description(bytes(needle.meta))
+        description = self._description(bytes(needle.meta)) if needle.meta else self._plain_description
         if needle.expires_ns:
             description = with_expiry(description, needle.expires_ns, self._now_ns())
         response, start, stop = select(headers, description, _ETAG % (time_ns, needle.key), time_ns, size)
@@ -70,6 +73,8 @@ class BlobRoutes:
 
 
 def _draft(headers: Headers, body: Bytes) -> Draft:
+    if (attributes := plain_attributes(headers)) is not None:
+        return blob_draft(verified(headers, body), attributes)
     refuse_unknown_headers(headers)
     return blob_draft(verified(headers, body), attributes_of(headers, with_metadata=False))
 
@@ -77,5 +82,5 @@ def _draft(headers: Headers, body: Bytes) -> Draft:
 def _stored(status: int, receipt: Receipt) -> Response:
     blob_id = receipt.address.hex().encode()
     etag = _ETAG % (receipt.time_ns, unpack_address(receipt.address)[1])
-    head = b"location: /v1/blobs/%b\r\netag: %b\r\n" % (blob_id, etag)
-    return document(status, b"application/json", b'{"id":"%b"}' % blob_id, head)
+    head = b"".join((_STORED_HEAD, b"location: /v1/blobs/", blob_id, b"\r\netag: ", etag, b"\r\n"))
+    return Response(status, head, _STORED_BODY % blob_id)

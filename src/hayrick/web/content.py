@@ -21,7 +21,7 @@ _CACHE_CONTROL = re.compile(rb"^cache-control: .*", re.MULTILINE)
 _MAX_AGE = re.compile(rb"((?:max-age|s-maxage)=)(\d+)", re.IGNORECASE)
 _DAY_S = 86_400
 _MINUTES = [b"%02d:%02d:" % divmod(minute, 60) for minute in range(24 * 60)]
-_SECONDS = [b"%02d GMT" % second for second in range(60)]
+_SECONDS = [b"%02d GMT\r\n" % second for second in range(60)]
 
 
 def first_read_bytes(headers: Headers, with_body: bool) -> int:
@@ -48,18 +48,19 @@ def with_expiry(description: bytes, expires_ns: int, now_ns: int) -> bytes:
 def select(headers: Headers, description: bytes, etag: bytes, modified_ns: int, size: int) -> tuple[Response, int, int]:
     """Applies the conditions and the range. Gives a response without its body, and which bytes that body is."""
     modified_s = modified_ns // SECOND_NS
-    day, second = divmod(modified_s, _DAY_S)
-    date = _day_text(day) + _MINUTES[second // 60] + _SECONDS[second % 60]
-    head = b"%betag: %b\r\nlast-modified: %b\r\n" % (description, etag, date)
+    second = modified_s % _DAY_S
+    day, minute = _day_line(modified_s // _DAY_S), _MINUTES[second // 60]
+    status, start, stop, extent = 200, 0, size, b"content-length: %d\r\n" % size
     if not _NOT_PLAIN.isdisjoint(headers):
         if is_unchanged(headers, etag, modified_s):
-            return Response(304, head), 0, 0
-        if (part := wanted_range(headers, etag, modified_s, size)) is not None:
+            status, stop, extent = 304, 0, b""
+        elif (part := wanted_range(headers, etag, modified_s, size)) is not None:
             if not part:
                 raise RangeNotSatisfiable(size)
-            lines = b"content-range: bytes %d-%d/%d\r\ncontent-length: %d\r\n"
-            return Response(206, head + lines % (part.start, part.stop - 1, size, len(part))), part.start, part.stop
-    return Response(200, b"%bcontent-length: %d\r\n" % (head, size)), 0, size
+            status, start, stop = 206, part.start, part.stop
+            extent = b"content-range: bytes %d-%d/%d\r\ncontent-length: %d\r\n" % (start, stop - 1, size, stop - start)
+    head = b"".join((description, b"etag: ", etag, day, minute, _SECONDS[second % 60], extent))
+    return Response(status, head), start, stop
 
 
 def fill(response: Response, chunks: Iterator[Bytes], length: int, wait: bool) -> None:
@@ -75,5 +76,6 @@ def fill(response: Response, chunks: Iterator[Bytes], length: int, wait: bool) -
 
 
 @lru_cache(maxsize=16_384)
-def _day_text(day: int) -> bytes:
-    return formatdate(day * _DAY_S, usegmt=True).removesuffix("00:00:00 GMT").encode()
+def _day_line(day: int) -> bytes:
+    """Formatting a whole date for each response would take longer than reading its needle."""
+    return b"\r\nlast-modified: " + formatdate(day * _DAY_S, usegmt=True).removesuffix("00:00:00 GMT").encode()

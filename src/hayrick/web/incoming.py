@@ -2,6 +2,7 @@
 
 import hashlib
 from base64 import b64decode
+from functools import lru_cache
 
 from crc32c import crc32c
 
@@ -15,6 +16,9 @@ _CHECKSUM_HEADERS = frozenset({_CRC32C, _TRAILER, _MD5})
 _STORED = frozenset(name.encode() for name in STORED_HEADERS)
 _METADATA_PREFIX = wire.METADATA_PREFIX.encode()
 _TTL = wire.TTL_HEADER.encode()
+_PLAIN_HEADERS = _CHECKSUM_HEADERS | frozenset(
+    b"accept accept-encoding authorization connection content-length content-type host user-agent".split()
+)
 _CRC_BYTES = 4
 
 
@@ -23,6 +27,16 @@ def refuse_unknown_headers(headers: Headers, known: tuple[bytes, ...] = (_CRC32C
     for header in headers:
         if header.startswith(b"x-amz-") and not header.startswith(known):
             raise Unsupported(f"The header {header.decode()} is not supported here.")
+
+
+def plain_attributes(headers: Headers) -> Attributes | None:
+    """A shortcut past the two functions around it, for the usual upload: one whose headers give at most a type."""
+    return _of_type(headers.get(b"content-type", b"")) if _PLAIN_HEADERS.issuperset(headers) else None
+
+
+@lru_cache(maxsize=256)
+def _of_type(content_type: bytes) -> Attributes:
+    return attributes_of({b"content-type": content_type}, with_metadata=False)
 
 
 def attributes_of(headers: Headers, *, with_metadata: bool) -> Attributes:
@@ -57,14 +71,14 @@ class Checksums:
             raise Unsupported(f"The only {wire.TRAILER_HEADER} is crc32c.")
         self._last_bytes = b""
         self._crc = 0
-        self._md5 = hashlib.md5(usedforsecurity=False)
+        self._md5 = hashlib.md5(usedforsecurity=False) if self._expected_md5 else None
 
     def feed(self, chunk: Bytes) -> Bytes:
         if self._has_trailer:
             joined = self._last_bytes + chunk
             chunk, self._last_bytes = memoryview(joined)[:-_CRC_BYTES], joined[-_CRC_BYTES:]
         self._crc = crc32c(chunk, self._crc)
-        if self._expected_md5:
+        if self._md5:
             self._md5.update(chunk)
         return chunk
 
@@ -72,7 +86,7 @@ class Checksums:
         crc = self._crc.to_bytes(_CRC_BYTES)
         if self._expected_crc not in (None, crc) or (self._has_trailer and self._last_bytes != crc):
             raise bad_digest()
-        if self._expected_md5 and self._expected_md5 != self._md5.digest():
+        if self._md5 and self._expected_md5 != self._md5.digest():
             raise bad_digest()
 
 

@@ -21,6 +21,7 @@ from hayrick.web.messages import Headers, Response
 from hayrick.web.patience import Patience, Waiting
 
 _BODY_BYTES_MAX = 512 * KiB
+_JOINED_BYTES_MAX = 16 * KiB  # Up to here, copying the body costs less than writing two buffers.
 _LENGTH_DIGITS_MAX = 20  # The parser takes any number of leading zeros, and int() does not.
 _NEEDS_UVICORN = frozenset({b"transfer-encoding", b"expect", b"connection", b"upgrade"})
 _HEAD_TOO_LARGE = Invalid(
@@ -49,15 +50,39 @@ class _BoundedFlow(FlowControl):
 
 
 class FastLane(HttpToolsProtocol):
+    # With uvicorn's attributes these would be too many for the interpreter's fast lookups.
+    __slots__ = (
+        "_body",
+        "_bytes_received",
+        "_fields",
+        "_gatherer",
+        "_head",
+        "_head_bytes",
+        "_in_uvicorn",
+        "_put",
+        "_requests",
+        "_server_headers",
+        "_server_lines",
+        "_unparsed_bytes",
+        "_url",
+        "_web",
+        "cycle",
+        "flow",
+        "parser",
+        "server_state",
+        "timeout_keep_alive_task",
+        "transport",
+    )
+
     def __init__(self, *args: Any, app: App, client_timeout_s: float, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._web = app
         self._patience = Patience(client_timeout_s, self.timeout_keep_alive)
         self._url = b""
         self._fields: Headers = {}
+        self._head: tuple[bytes, Headers] = b"", {}  # Of the last request that has more to come in this class.
         self._head_bytes = 0
         self._unparsed_bytes = 0
-        self._in_head = True  # Also before the first request, which gets the same time.
         self._in_uvicorn = False  # Whether the body that is arriving is uvicorn's.
         self._gatherer: Gatherer | None = None
         self._body: list[bytes] = []
@@ -90,33 +115,30 @@ class FastLane(HttpToolsProtocol):
             if self._unparsed_bytes > REQUEST_HEAD_BYTES_MAX:  # The parser holds a header back until it ends.
                 self._refuse(_HEAD_TOO_LARGE)
 
-    def on_message_begin(self) -> None:
-        self._url = b""
-        self._fields = {}
-        self._head_bytes = 0
-        self._in_head = True
+    on_message_begin = None  # type: ignore[assignment]  # The parser then skips the call; the end of a head resets all.
 
     def on_url(self, url: bytes) -> None:
         self._url += url
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self._head_bytes += len(name) + len(value) + 4
-        if self._in_head:  # Otherwise it is a trailer.
+        if not self._in_uvicorn:  # Otherwise it is a trailer.
             name, value, fields = name.lower(), value.rstrip(b" \t"), self._fields
             fields[name] = fields[name] + b"," + value if name in fields else value
 
     def on_headers_complete(self) -> None:
-        self._in_head = False
-        self._unparsed_bytes = 0
-        self._requests += 1
-        url, fields, parser = self._url, self._fields, self.parser
+        url, fields, parser, cycle = self._url, self._fields, self.parser, self.cycle
         if self._head_bytes + len(url) > REQUEST_HEAD_BYTES_MAX:
             raise _HEAD_TOO_LARGE.with_traceback(None)
-        is_idle = (self.cycle is None or self.cycle.response_complete) and not self.flow.write_paused
+        self._url = b""
+        self._fields = {}
+        self._head_bytes = self._unparsed_bytes = 0
+        self._requests += 1
         if (
-            is_idle
+            (cycle is None or cycle.response_complete)
+            and not self.flow.write_paused
             and parser.should_keep_alive()
-            and (_NEEDS_UVICORN.isdisjoint(fields) or self._is_plain_keep_alive())
+            and (_NEEDS_UVICORN.isdisjoint(fields) or self._is_plain_keep_alive(fields))
         ):
             method = parser.get_method()
             if b"content-length" not in fields:
@@ -126,9 +148,12 @@ class FastLane(HttpToolsProtocol):
             elif len(length := fields[b"content-length"]) <= _LENGTH_DIGITS_MAX and int(length) <= _BODY_BYTES_MAX:
                 self._gatherer = self._web.gatherer_for(method, url, fields)
                 if self._gatherer:
+                    self._head = url, fields
                     return
-        if not parser.should_upgrade():
-            self._hand_to_uvicorn()
+        if parser.should_upgrade():
+            self._head = url, fields
+        else:
+            self._hand_to_uvicorn(url, fields)
 
     def on_body(self, body: bytes) -> None:
         self._unparsed_bytes = 0
@@ -142,9 +167,10 @@ class FastLane(HttpToolsProtocol):
             body, self._body, self._gatherer = b"".join(self._body), [], None
             self._put.response_complete = False
             self.cycle = self._put  # type: ignore[assignment]
-            gatherer.submit((self._url, self._fields, body), self._answer_put)
+            gatherer.submit((*self._head, body), self._answer_put)
         elif self._in_uvicorn:
             self._in_uvicorn = False
+            self._head_bytes = self._unparsed_bytes = 0  # What trailers added.
             super().on_message_complete()
 
     def resume_writing(self) -> None:
@@ -173,7 +199,8 @@ class FastLane(HttpToolsProtocol):
         elif is_answering:
             waiting, progress = Waiting.FOR_US, 0
         else:
-            waiting = Waiting.FOR_HEAD if self._in_head or self._in_uvicorn else Waiting.FOR_REQUEST
+            has_begun = self._url or self._unparsed_bytes or self._in_uvicorn or not self._requests
+            waiting = Waiting.FOR_HEAD if has_begun else Waiting.FOR_REQUEST
             progress = self._requests
         if self._patience.has_run_out(waiting, progress, now_s):
             if waiting is Waiting.TO_SEND:
@@ -183,20 +210,20 @@ class FastLane(HttpToolsProtocol):
             else:
                 self._refuse(Invalid("The request came too slowly.", "RequestTimeout"))
 
-    def _is_plain_keep_alive(self) -> bool:
-        return _NEEDS_UVICORN & self._fields.keys() == {b"connection"} and self.parser.get_http_version() == "1.1"
+    def _is_plain_keep_alive(self, fields: Headers) -> bool:
+        return _NEEDS_UVICORN & fields.keys() == {b"connection"} and self.parser.get_http_version() == "1.1"
 
-    def _hand_to_uvicorn(self) -> None:
-        if b"#" in self._url or self._url.startswith(b"*"):  # Either would be dropped, leaving another object's name.
+    def _hand_to_uvicorn(self, url: bytes, fields: Headers) -> None:
+        if b"#" in url or url.startswith(b"*"):  # Either would be dropped, leaving another object's name.
             raise Invalid("The URL must start with / and have no fragment. Write # as %23.", "InvalidURI")
-        if len(self._fields.get(b"content-length", b"")) > _LENGTH_DIGITS_MAX:
+        if len(fields.get(b"content-length", b"")) > _LENGTH_DIGITS_MAX:
             raise Invalid(f"The limit for a Content-Length is {_LENGTH_DIGITS_MAX} digits.")
-        if self._fields.get(b"transfer-encoding", b"chunked").lower() != b"chunked":
+        if fields.get(b"transfer-encoding", b"chunked").lower() != b"chunked":
             raise Unsupported("The only Transfer-Encoding is chunked.")
         super().on_message_begin()
         self.scope["state"]["abort"] = self.transport.abort
-        self.url = self._url
-        for name, value in self._fields.items():
+        self.url = url
+        for name, value in fields.items():
             super().on_header(name, value)
         try:
             super().on_headers_complete()
@@ -218,12 +245,13 @@ class FastLane(HttpToolsProtocol):
 
     def _decline_upgrade(self, rest: bytes) -> None:
         """The parser stops at an Upgrade header and skips the body. Parse the request again without that header."""
-        if self._fields.pop(b"upgrade", None) is None:
+        url, fields = self._head
+        if fields.pop(b"upgrade", None) is None:
             self._refuse(Invalid("This is no proxy."))
             return
-        line = b"%b %b HTTP/%b\r\n" % (self.parser.get_method(), self._url, self.parser.get_http_version().encode())
+        line = b"%b %b HTTP/%b\r\n" % (self.parser.get_method(), url, self.parser.get_http_version().encode())
         self.parser = httptools.HttpRequestParser(self)
-        self.data_received(line + b"".join(b"%b: %b\r\n" % field for field in self._fields.items()) + b"\r\n" + rest)
+        self.data_received(line + b"".join(b"%b: %b\r\n" % field for field in fields.items()) + b"\r\n" + rest)
 
     def _answer_put(self, response: Response) -> None:
         self._put.response_complete = True
@@ -239,8 +267,11 @@ class FastLane(HttpToolsProtocol):
     def _write(self, response: Response) -> None:
         if (headers := self.server_state.default_headers) is not self._server_headers:  # The date, once a second.
             self._server_headers, self._server_lines = headers, b"".join(b"%b: %b\r\n" % each for each in headers)
-        head = b"%b%b%b\r\n" % (STATUS_LINE[response.status], self._server_lines, response.head)
-        self.transport.writelines((head, response.body))
+        status, body = STATUS_LINE[response.status], response.body
+        if len(body) <= _JOINED_BYTES_MAX:
+            self.transport.write(b"".join((status, self._server_lines, response.head, b"\r\n", body)))
+        else:
+            self.transport.writelines((b"".join((status, self._server_lines, response.head, b"\r\n")), body))
 
     def _write_last(self, response: Response) -> None:
         self._write(Response(response.status, response.head + b"connection: close\r\n", response.body))

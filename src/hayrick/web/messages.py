@@ -47,7 +47,7 @@ def text_of(raw: bytes, what: str) -> str:
 
 def path_text(raw: bytes) -> str:
     """Decoded once and never normalised: `+`, `//` and `..` mean themselves."""
-    return text_of(unquote_to_bytes(raw), "path")
+    return text_of(unquote_to_bytes(raw) if b"%" in raw else raw, "path")
 
 
 def whole_number(text: str, what: str) -> int:

@@ -1,17 +1,19 @@
 """/BUCKET/NAME: one object at a time, in S3's shape."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from hayrick import wire
 from hayrick.catalog.edits import ABSENT
 from hayrick.errors import Error
+from hayrick.limits import PIECE_BYTES_MAX
 from hayrick.model import SECOND_NS, Bytes, Entry, check_time, each_valid, encode_name
 from hayrick.objects.box import Box
 from hayrick.objects.heads import Small, Target
 from hayrick.web.conditions import CONDITIONS, check_write
 from hayrick.web.content import describe, fill, first_read_bytes, select, with_expiry
 from hayrick.web.failures import s3_failure
-from hayrick.web.incoming import Checksums, attributes_of, refuse_unknown_headers, verified
+from hayrick.web.incoming import Checksums, attributes_of, plain_attributes, refuse_unknown_headers, verified
 from hayrick.web.messages import NO_CONTENT, Headers, Request, Response, path_text, whole_number
 from hayrick.web.threads import Threads
 
@@ -36,13 +38,18 @@ class ObjectRoutes:
         bucket, name = split_path(path)
         found = self._names.open(bucket, encode_name(name), first_read_bytes(headers, with_body), wait)
         row, attributes = found.row, found.attributes
-        lines = {wire.METADATA_PREFIX + key: value for key, value in attributes.metadata.items()}
-        lines[wire.MODIFIED_HEADER] = str(row.modified_ns)
-        description = describe(attributes.content_type, attributes.headers | lines)
+        if attributes.metadata or attributes.headers:
+            metadata = {wire.METADATA_PREFIX + key: value for key, value in attributes.metadata.items()}
+            description = describe(attributes.content_type, attributes.headers | metadata)
+        else:
+            description = _describe_type(attributes.content_type)
+        description += b"%b: %d\r\n" % (_MODIFIED, row.modified_ns)
         if row.expires_ns:
             description = with_expiry(description, row.expires_ns, self._now_ns())
         response, start, stop = select(headers, description, _quoted(row.etag), row.modified_ns, row.size)
-        if with_body:
+        if with_body and stop - start == row.size <= PIECE_BYTES_MAX:
+            response.body = found.whole(wait)
+        elif with_body:
             fill(response, found.chunks(start, stop, wait), stop - start, wait)
         return response
 
@@ -77,9 +84,11 @@ class ObjectRoutes:
         return NO_CONTENT
 
     def _target(self, path: bytes, headers: Headers) -> Target:
-        refuse_unknown_headers(headers, _UNDERSTOOD_AMZ_HEADERS)
         bucket, name = split_path(path)
         encoded = encode_name(name)
+        if (attributes := plain_attributes(headers)) is not None:
+            return Target(bucket, encoded, attributes)
+        refuse_unknown_headers(headers, _UNDERSTOOD_AMZ_HEADERS)
         time = headers.get(_MODIFIED)
         modified_ns = None if time is None else check_time(whole_number(time.decode("latin-1"), wire.MODIFIED_HEADER))
         attributes = attributes_of(headers, with_metadata=True)
@@ -94,6 +103,11 @@ class ObjectRoutes:
             return row.head
         check_write(headers, None, 0)
         return ABSENT
+
+
+@lru_cache(maxsize=256)
+def _describe_type(content_type: str) -> bytes:
+    return describe(content_type, {})
 
 
 def _quoted(etag: str) -> bytes:
