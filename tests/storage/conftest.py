@@ -5,6 +5,7 @@ import pytest
 
 from hayrick.objects import uploads
 from hayrick.objects.box import Box
+from hayrick.store import room
 from tests.storage.ledger import BUCKET, PIECE_BYTES
 from tests.support.machine import Machine
 
@@ -28,3 +29,9 @@ def small_pieces(monkeypatch: pytest.MonkeyPatch) -> None:
     """So that a few kilobytes make an object of many pieces and nested manifests."""
     monkeypatch.setattr(uploads, "PIECE_BYTES_MAX", PIECE_BYTES)
     monkeypatch.setattr(uploads, "MANIFEST_ENTRIES_MAX", 3)
+
+
+@pytest.fixture
+def no_waiting_for_room(monkeypatch: pytest.MonkeyPatch) -> None:
+    """The other processes are on this thread, so a delete would wait in vain for them to free space."""
+    monkeypatch.setattr(room, "_WAIT_S", 0)

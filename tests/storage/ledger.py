@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from hayrick.errors import Error, NotFound, unwrap
+from hayrick.model import PLAIN, SECOND_NS, Attributes
 from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
 from hayrick.objects.listing import list_page
@@ -20,6 +21,10 @@ def put_blobs(box: Box, *blobs: bytes) -> list[str]:
     return [unwrap(outcome).address.hex() for outcome in box.blobs.put_many([Draft(blob) for blob in blobs])]
 
 
+def put_brief_blob(box: Box, data: bytes, ttl_s: float) -> str:
+    return unwrap(box.blobs.put_many([Draft(data, ttl_ns=int(ttl_s * SECOND_NS))])[0]).address.hex()
+
+
 def get_blob(box: Box, blob_id: str) -> bytes | None:
     try:
         return bytes(box.blobs.open(blob_id).data())
@@ -27,8 +32,8 @@ def get_blob(box: Box, blob_id: str) -> bytes | None:
         return None
 
 
-def put_object(box: Box, name: str, data: bytes) -> None:
-    upload = box.names.begin_upload(Target(BUCKET, name.encode()))
+def put_object(box: Box, name: str, data: bytes, attributes: Attributes = PLAIN) -> None:
+    upload = box.names.begin_upload(Target(BUCKET, name.encode(), attributes))
     try:
         upload.write(data)
         upload.finish()

@@ -1,64 +1,19 @@
 """Bytes that were durable go bad. That may cost a blob, but never gives a wrong answer."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import pytest
 
 from hayrick.errors import Corrupt, Unavailable
 from hayrick.objects.box import Box
 from hayrick.volume.address import parse_id, unpack_address
-from hayrick.volume.files import VolumeFiles
 from hayrick.volume.index import UNKNOWN
 from hayrick.volume.needle import HEADER_BYTES, Draft
 from hayrick.volume.superblock import BLOCK_BYTES
+from tests.storage.harm import Harm, damaged_blobs, flip, invert, lose_index, only_volume, write_history, zero
 from tests.storage.ledger import Ledger, get_blob, get_object, put_blobs
 from tests.support.fake_disk import Crash, Drive, Fault
 from tests.support.machine import Machine
-
-Harm = Callable[[Drive, Path, int, int], None]
-
-
-def zero(drive: Drive, path: Path, offset: int, length: int) -> None:
-    drive.damage(path, offset, bytes(min(length, path.stat().st_size - offset)))
-
-
-def invert(drive: Drive, path: Path, offset: int, length: int) -> None:
-    drive.damage(path, offset, bytes(byte ^ 0xFF for byte in path.read_bytes()[offset : offset + length]))
-
-
-def flip(drive: Drive, path: Path, bit: int) -> None:
-    drive.damage(path, bit // 8, bytes([path.read_bytes()[bit // 8] ^ 1 << bit % 8]))
-
-
-def only_volume(machine: Machine) -> VolumeFiles:
-    (log,) = (machine.root / "current").glob("*.vol")
-    return VolumeFiles(log.parent, int(log.stem, 16))
-
-
-def lose_index(machine: Machine) -> None:
-    machine.host().disk.remove(only_volume(machine).index)
-
-
-def damaged_blobs(box: Box, ledger: Ledger) -> list[str]:
-    """Asserts that all the others are right."""
-    damaged = []
-    for blob_id, possible in ledger.blobs.items():
-        try:
-            assert get_blob(box, blob_id) in possible
-        except Corrupt:
-            damaged.append(blob_id)
-    return damaged
-
-
-def write_history(machine: Machine, box: Box) -> Ledger:
-    ledger, random = Ledger(), machine.random
-    for _ in range(6):
-        ledger.put_blobs(box, *[random.randbytes(random.choice((0, 100, 1500, 5000))) for _ in range(4)])
-        ledger.replace_blob(box, random.choice(ledger.live_blobs()), random.randbytes(random.randrange(5000)))
-        ledger.put_blobs(box, random.randbytes(random.randrange(BLOCK_BYTES)))
-        ledger.delete_blobs(box, *random.sample(ledger.live_blobs(), 2))
-    return ledger
 
 
 @pytest.mark.parametrize("harm", [zero, invert, Drive.make_unreadable])

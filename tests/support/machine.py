@@ -3,7 +3,7 @@
 import copy
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from random import Random
 
@@ -48,6 +48,8 @@ class Machine:
         if error:
             error.add_note(f"The machine's seed was {self.seed}; its last operations: {self.drive.operations[-3:]}")
         self.drive.discard()
+        for box in self._boxes:
+            _drop_tasks(box)
 
     @property
     def root(self) -> Path:
@@ -71,6 +73,7 @@ class Machine:
 
     def kill(self, box: Box) -> None:
         box.host.disk.kill()
+        _drop_tasks(box)
 
     def reboot(self) -> None:
         """Cuts the power, unless a fault has already, and starts again."""
@@ -91,3 +94,9 @@ class Machine:
 
     def _rebooted_drive(self) -> Drive:
         return self.drive.reboot(self._scratch / f"{self.drive.folder.name[:11]}-{self.random.getrandbits(64):x}")
+
+
+def _drop_tasks(box: Box) -> None:
+    """A dead process's half-done job would try to tidy up whenever it was garbage-collected."""
+    with suppress(Crash):
+        box.tasks.stop()
