@@ -116,7 +116,10 @@ class Audit:
                 yield Step(self._stop, _STEP_COST)
         for key in self.keys(UNSEEN):
             offset, length = self._index.find(key)
-            if length == UNKNOWN or (offset < self._stop and length != LOST and not saw_gap):
+            is_carried = (offset, length) == (0, LOST)  # An earlier file lost it, so this one does not mention it.
+            if length == UNKNOWN or (offset < self._stop and not (saw_gap or is_carried)):
+                raise IndexMismatch
+            if offset >= max(self._stop, self._log.file.size()):
                 raise IndexMismatch
             if offset < self._stop:  # Where a gap hides the log's word, the index still remembers it.
                 self.fates[key] = DEAD if length == DELETED else GONE

@@ -18,7 +18,9 @@ from hayrick.volume.aside import DAMAGED, salvage, set_aside, set_needle_aside
 from hayrick.volume.audit import (
     DEAD,
     GONE,
+    UNSEEN,
     Audit,
+    IndexMismatch,
     Job,
     Live,
     Step,
@@ -28,7 +30,7 @@ from hayrick.volume.audit import (
 )
 from hayrick.volume.batch import Batch, deleted_by
 from hayrick.volume.files import VolumeFiles
-from hayrick.volume.index import LOST, Index
+from hayrick.volume.index import LOST, UNKNOWN, Index
 from hayrick.volume.needle import DATA, Log, Needle
 from hayrick.volume.position import Position
 from hayrick.volume.scan import FRONT_GUESS_BYTES, Gap, scan
@@ -90,6 +92,8 @@ def _compact(host: Host, volume: Volume, found_damage: Callable[[], None]) -> Jo
         for _ in _copy_tail(old, new, copied_to, last.length):
             pass
         position = new.finish()
+        if any(new.index.find(key)[1] == UNKNOWN for key in audit.keys(UNSEEN)):
+            raise IndexMismatch  # It said that the tail had changed this key, and the tail did not.
         current.swap_in(new.log.superblock.file_id, position)
     volume.note()  # Moves this process over to the new file.
     if new.has_damage or GONE in audit.fates:

@@ -1,0 +1,65 @@
+"""A slot can pass its own check and still be wrong. What is kept or dropped is the log's to say."""
+
+import pytest
+
+from hayrick.objects.box import Box
+from hayrick.volume.index import DELETED, LOST
+from tests.storage.background import compact, finish_tasks, fsck
+from tests.storage.harm import forge_slot, only_volume
+from tests.storage.ledger import Ledger
+from tests.support.machine import Machine
+
+VICTIMS = pytest.mark.parametrize("victim", ["plain", "replaced", "deleted"])
+PLACES = pytest.mark.parametrize("place", ["nowhere", "first version", "another needle", "the end", "past the end"])
+CODES = pytest.mark.parametrize("code", [DELETED, LOST, 128], ids=["deleted", "lost", "live"])
+
+
+def forge(machine: Machine, box: Box, victim: str, place: str, code: int) -> Ledger:
+    ledger = Ledger()
+    ledger.put_blobs(box, b"plain", b"old", b"deleted", b"other", b"garbage")
+    *ids, other, garbage = ledger.live_blobs()
+    blob_id = dict(zip(["plain", "replaced", "deleted"], ids, strict=True))[victim]
+    offsets = {"nowhere": 0, "first version": box.blobs.open(blob_id).offset}
+    ledger.replace_blob(box, ids[1], b"new")
+    ledger.delete_blobs(box, ids[2], garbage)
+    end = only_volume(machine).log.stat().st_size
+    offsets |= {"another needle": box.blobs.open(other).offset, "the end": end, "past the end": 2 * end}
+    forge_slot(box, blob_id, offsets[place], code)
+    return ledger
+
+
+@VICTIMS
+@PLACES
+@CODES
+def test_a_compaction_drops_nothing_live_and_keeps_nothing_dead(
+    machine: Machine, box: Box, victim: str, place: str, code: int
+) -> None:
+    ledger = forge(machine, box, victim, place, code)
+
+    compact(box)
+
+    ledger.check(box)
+
+
+@CODES
+def test_a_slot_that_points_among_later_writes_drops_nothing(machine: Machine, box: Box, code: int) -> None:
+    ledger = Ledger()
+    ledger.put_blobs(box, *[b"x"] * 100)
+    ledger.delete_blobs(box, ledger.live_blobs()[0])
+    box.request("compact")
+    box.tasks.run_once()
+    forge_slot(box, ledger.live_blobs()[-1], only_volume(machine).log.stat().st_size, code)
+    ledger.put_blobs(box, b"later")
+
+    finish_tasks(box)
+
+    ledger.check(box)
+
+
+@PLACES
+@CODES
+def test_fsck_names_the_index(machine: Machine, box: Box, place: str, code: int) -> None:
+    ledger = forge(machine, box, "replaced", place, code)
+
+    assert [finding.kind for finding in fsck(box)] == ["wrong_index"]
+    ledger.check(box)
