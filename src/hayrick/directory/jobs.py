@@ -1,7 +1,7 @@
 """What each kind of task does."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from hayrick.reports import Task
 from hayrick.store.local import LocalStore
@@ -19,11 +19,24 @@ def job_for(task: Task, store: LocalStore, volume: Volume, found_damage: Callabl
         case "compact":
             return compact_in_turn(store, volume, found_damage)
         case "expire":
-            return expire(store.host, volume)
+            return _while_current(volume, expire(store.host, volume))
         case "scrub":
             if not task.bytes_done:
                 volume.mark.set_suspect(False)  # Before the reading, so that a failure from now on counts anew.
-            return scrub(volume, (task.file_id, task.bytes_done), found_damage)
+            return _while_current(volume, scrub(volume, (task.file_id, task.bytes_done), found_damage))
+
+
+def _while_current(volume: Volume, job: Job) -> Job:
+    """Ends a job whose file a compaction has replaced: at its slow pace it would keep that space taken for hours."""
+    view, _ = volume.snapshot()
+    with closing(job):
+        while view.generation == volume.mark.generation[0] or view.file_id == volume.snapshot()[0].file_id:
+            try:
+                step = next(job)
+            except StopIteration as end:
+                return str(end.value)
+            yield step
+    return "A compaction went through the volume meanwhile."
 
 
 def remove_leftovers(store: LocalStore) -> None:

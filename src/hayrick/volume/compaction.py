@@ -98,6 +98,7 @@ def _compact(host: Host, volume: Volume, found_damage: Callable[[], None]) -> Jo
     volume.note()  # Moves this process over to the new file.
     if new.has_damage or GONE in audit.fates:
         found_damage()
+        volume.mark.set_suspect()  # A scrub of the old file is cut short, and must not have the last word.
     return f"Reclaimed {format_size(max(0, last.length - position.length))}."
 
 
