@@ -1,7 +1,10 @@
 """A compacted file's space returns only when every process has let go of it."""
 
+import gc
+
 import pytest
 
+from hayrick.errors import NotFound
 from hayrick.limits import KiB, MiB
 from hayrick.objects.box import Box
 from hayrick.reports import TaskKind
@@ -56,3 +59,23 @@ def test_a_scrub_that_was_cut_short_does_not_hide_damage(machine: Machine, box: 
 
     assert box.status()["tasks_unfinished"] == 0
     assert [volume["state"] for volume in box.status()["volumes"]] == ["damaged"]
+
+
+def test_an_error_that_was_handled_does_not_hold_on_to_the_old_file(machine: Machine, box: Box) -> None:
+    """Its traceback makes a reference cycle, and an idle process never runs the garbage collector."""
+    (large,) = put_blobs(box, bytes(2 * MiB))
+    box.blobs.delete(large)
+    idle = machine.open()
+    gc.disable()
+    try:
+        for each in box, idle:
+            assert isinstance(each.blobs.delete_many([large])[0], NotFound)
+            assert isinstance(each.blobs.get_many([large])[0], NotFound)
+        used = machine.drive.used()
+
+        pass_time(machine, box, 12)
+        machine.do_chores(idle, after_s=1)
+
+        assert machine.drive.used() < used - 1 * MiB
+    finally:
+        gc.enable()

@@ -1,5 +1,6 @@
 """The volumes of one folder, as this process uses them."""
 
+import gc
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -91,8 +92,10 @@ class LocalStore:
     def close_retired(self) -> None:
         """Lets go of replaced files, whose space cannot return while any process has them open."""
         with self._changing:
-            for volume in [volume for volume in self.open_volumes.values() if volume.is_retired]:
-                del self.open_volumes[volume.id]
+            retired = [volume.id for volume in self.open_volumes.values() if volume.is_retired]
+            logs_held = [self.open_volumes.pop(volume_id).logs_held for volume_id in retired]
+        if any(logs_held):
+            gc.collect()  # A handled error's traceback can hold a file in a cycle, and an idle process collects none.
 
     def close(self) -> None:
         self.checkpoint()

@@ -76,7 +76,7 @@ class Admission:
             try:
                 outcomes.append(Receipt(change.address, self._alter(change, key, cookie)))
             except Error as error:
-                outcomes.append(error)
+                outcomes.append(error.with_traceback(None))  # Or a cycle through this frame keeps the file open.
         return outcomes
 
     def _alter(self, change: Replace | Delete, key: int, cookie: int) -> int:

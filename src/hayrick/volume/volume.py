@@ -6,6 +6,7 @@ Reads take no lock. Whoever writes holds the lock file from its checks until the
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from weakref import WeakSet
 
 from hayrick.errors import Corrupt, Error, NotFound, WouldBlock, disk_errors
 from hayrick.host import Host
@@ -62,6 +63,8 @@ class Volume:
             self._open_view = partial(View, host, files, cluster_id, self.mark, resident=resident)
             self._view = self._open_view()
             self._view.catch_up()
+            self._first_generation = self._view.generation
+            self.logs_held = WeakSet([self._view.log])  # Those that it has opened and that anything still refers to.
 
     def locate(self, key: int, wait: bool = True) -> Place:
         view = self._view
@@ -145,8 +148,8 @@ class Volume:
 
     @property
     def is_retired(self) -> bool:
-        """Whether this process holds files open that another one has replaced."""
-        return self._generation[0] != self._view.generation
+        """Whether files that this has opened were replaced since."""
+        return self._generation[0] != self._first_generation
 
     @contextmanager
     def locked(self) -> Iterator[tuple[View, Note]]:
@@ -157,4 +160,5 @@ class Volume:
     def _current(self) -> tuple[View, Note]:
         if self._generation[0] != self._view.generation:
             self._view = self._open_view()
+            self.logs_held.add(self._view.log)
         return self._view, self._view.catch_up()
