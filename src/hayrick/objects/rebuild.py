@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from hayrick.catalog.sqlite import SIDE_FILES, create_catalog
-from hayrick.errors import Conflict, Corrupt, NotFound, disk_errors
+from hayrick.errors import Conflict, Corrupt, NotFound, Unavailable, disk_errors
 from hayrick.host import Host
 from hayrick.objects.box import Box
 from hayrick.objects.opening import connect_catalog
@@ -55,7 +55,7 @@ def _is_sound(host: Host, folder: Folder, cluster_id: bytes) -> bool:
     try:
         with closing(connect_catalog(host, folder)) as catalog:
             return catalog.cluster_id == cluster_id and not catalog.integrity_problems()
-    except Corrupt:
+    except (Corrupt, Unavailable):  # The second is what a sector that cannot be read comes to.
         return False
 
 
