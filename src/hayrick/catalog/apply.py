@@ -67,6 +67,8 @@ class Transaction:
                 run("INSERT INTO open_uploads VALUES (?, 0)", (edit.upload,))
                 self._add_pieces(edit)
                 self._db.executemany("DELETE FROM released WHERE address = ?", zip(edit.pieces))
+            case edits.ReleaseRival():
+                return self._release_rival(edit)
             case edits.SetPolicy():
                 run("UPDATE cluster SET policy = ?", (encode(edit.policy),))
             case edits.QueueTask(task):
@@ -107,6 +109,12 @@ class Transaction:
         if not head:
             return []
         return self._release([head, *self._take_pieces(upload)] if upload else [head])
+
+    def _release_rival(self, edit: edits.ReleaseRival) -> list[bytes]:
+        if self._value("SELECT head FROM names WHERE bucket = ? AND name = ?", edit.bucket, edit.name) == edit.head:
+            return []
+        unclaimed = [each for each in edit.pieces if not self._value("SELECT 1 FROM pieces WHERE address = ?", each)]
+        return self._release([edit.head, *unclaimed])
 
     def _claim_pieces(self, edit: edits.ClaimPieces) -> None:
         if not edit.opens:

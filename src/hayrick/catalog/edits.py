@@ -63,6 +63,15 @@ class AdoptPieces(_Edit):
     pieces: list[bytes]
 
 
+class ReleaseRival(_Edit):
+    """Gives up a surviving head that lost its name to a newer one, with those of its pieces that nothing else has."""
+
+    bucket: str
+    name: bytes
+    head: bytes
+    pieces: list[bytes]
+
+
 class AbortUpload(_Edit):
     upload: bytes
 
@@ -130,4 +139,5 @@ Edit = (
     | SetPolicy
     | QueueTask
     | UpdateTask
+    | ReleaseRival
 )

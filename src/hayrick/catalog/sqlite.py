@@ -146,6 +146,11 @@ class Catalog:
         head: bytes | None = self._value("SELECT head FROM names WHERE bucket = ? AND name = ?", bucket, name)
         return head
 
+    def heads_of(self, bucket: str, names: Sequence[bytes]) -> dict[bytes, bytes]:
+        """By name. Like `head_of`, it counts a name that has expired."""
+        sql = f"SELECT name, head FROM names WHERE bucket = ? AND name IN ({','.join('?' * len(names))})"
+        return dict(self._rows(sql, bucket, *names))
+
     def expired(self, limit: int) -> list[tuple[str, bytes, bytes]]:
         """The bucket, name and head of each."""
         sql = "SELECT bucket, name, head FROM names WHERE expires_ns > 0 AND expires_ns <= ? LIMIT ?"

@@ -79,30 +79,35 @@ class Reconciler:
             if bucket not in self._buckets:
                 self._catalog.commit_one(edits.CreateBucket(bucket, found[0][0].time_ns))
                 self._buckets.add(bucket)
-            rows = self._catalog.find_many(bucket, [meta.name for _, meta in found])
-            holders = {row.name: row.head for row in rows if row}
+            holders = self._catalog.heads_of(bucket, [meta.name for _, meta in found])
             for head, meta in found:
-                if self._beats(head, holders.get(meta.name)) and (claims := self._claims(head, meta)):
+                holder = holders.get(meta.name)
+                if holder == head.address or self._catalog.is_released(head.address):
+                    continue
+                wins = holder is None or self._beats(head, holder)
+                if wins and (claims := self._claims(head, meta)):
                     holders[meta.name] = head.address
                     changes += claims
+                elif wins is False:  # Left alive, it would win the next rebuild, should the name be deleted by then.
+                    pieces = list(self._pieces(head)) if head.flags & MANIFEST else []
+                    changes.append(edits.ReleaseRival(bucket, meta.name, head.address, pieces))
         outcomes = self._catalog.commit(changes) if changes else []
         # A name that was free is one more; a newer head for a name that was adopted before is not.
         self._adopted += sum(
             isinstance(edit, edits.PutName) and end == [] for edit, end in zip(changes, outcomes, strict=True)
         )
 
-    def _beats(self, head: Needle, holder: bytes | None) -> bool:
-        """Two heads of one name are both alive only if a crash came between a commit and its tombstone."""
-        if holder is None:
-            return not self._catalog.is_released(head.address)
-        if holder == head.address or self._catalog.is_released(head.address):
-            return False
+    def _beats(self, head: Needle, holder: bytes) -> bool | None:
+        """Two heads of one name are both alive only if a crash came between a commit and its tombstone.
+
+        None if the holder cannot be read. It may well be the newer, and an error is better than an old version.
+        """
         try:
             other = self._directory.read(holder, FRONT)
         except NotFound:
             return True
         except Error:
-            return False  # It may well be the newer, and an error is better than an old version.
+            return None
         return (head.time_ns, head.address) > (other.time_ns, holder)
 
     def _claims(self, head: Needle, meta: HeadMeta) -> list[edits.Edit]:
