@@ -38,9 +38,9 @@ class Fsck:
 
     def run(self) -> Events:
         box = self._box
-        if problems := box.catalog.integrity_problems():
-            yield Finding("damaged_catalog", f"The catalog is damaged ({problems[0]}). Run hayrick rebuild.")
         with disk_errors("check the volumes"):
+            if problems := box.catalog.integrity_problems() or self._stray_volumes():
+                yield Finding("damaged_catalog", f"The catalog is damaged ({problems[0]}). Run hayrick rebuild.")
             self._checked = Checked(bytes_total=sum(state.length for state in box.store.states()))
             missing: dict[int, Error] = {}
             for volume_id in box.directory.volume_ids():
@@ -56,6 +56,11 @@ class Fsck:
             for volume_id, why in missing.items():
                 yield self._missing_volume(volume_id, why, may_forget=self._forgets and not problems)
         yield replace(self._checked, finished=True)
+
+    def _stray_volumes(self) -> list[str]:
+        """One that was away during a rebuild is full of what look like orphans."""
+        used = [state.id for state in self._box.store.states() if state.totals.next_key]
+        return [f"it lacks volume {volume_name(each)}" for each in used if not self._box.catalog.has_volume(each)]
 
     def _check_volume(self, volume: Volume, *, with_names: bool) -> Events:
         before = self._checked
