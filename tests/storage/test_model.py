@@ -17,8 +17,11 @@ from hypothesis.stateful import (
 )
 
 from hayrick.errors import NotFound
+from hayrick.model import SECOND_NS, Attributes
+from hayrick.objects.rebuild import rebuild
 from hayrick.volume.needle import Draft
-from tests.storage.ledger import PIECE_BYTES, Ledger, orphans
+from tests.storage.background import check_totals, compact, remove_catalog
+from tests.storage.ledger import PIECE_BYTES, Ledger, orphans, put_brief_blob, put_object
 from tests.storage.workload import small_machine
 from tests.support.fake_disk import Crash, Fault
 
@@ -41,6 +44,7 @@ class TwoWorkers(RuleBasedStateMachine):
         scratch = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
         self.machine = self.cleanup.enter_context(small_machine(scratch, seed))
         self.ledger = Ledger()
+        self.expiries_ns: dict[str, int] = {}  # By id or name.
         self.armed: tuple[Fault, int] | None = None
         self.open_workers()
         self.ledger.ensure_bucket(self.workers[0])
@@ -63,6 +67,11 @@ class TwoWorkers(RuleBasedStateMachine):
             self.cut_power(lose_indexes=False)
         else:
             self.kill_worker(worker)
+
+    def pass_time(self, seconds: int) -> None:
+        self.machine.clock.advance(seconds)
+        for key in [key for key, time_ns in self.expiries_ns.items() if time_ns <= self.machine.clock.now_ns()]:
+            (self.ledger.blobs if key in self.ledger.blobs else self.ledger.objects)[key] = {None}
 
     def data(self, size: int) -> bytes:
         return self.machine.random.randbytes(size)
@@ -102,7 +111,40 @@ class TwoWorkers(RuleBasedStateMachine):
 
     @rule(worker=WORKERS, after_s=st.sampled_from([1, 60, 7200]))
     def do_chores(self, worker: int, after_s: int) -> None:
-        self.change(worker, self.machine.do_chores, after_s)
+        self.pass_time(after_s)
+        self.change(worker, self.machine.do_chores, 0)
+
+    @rule(worker=WORKERS, size=OBJECT_SIZES, ttl_s=st.sampled_from([30.5, 3600.5]))
+    def put_things_that_expire(self, worker: int, size: int, ttl_s: float) -> None:
+        box, data, name = self.workers[worker], self.data(size), f"brief-{len(self.expiries_ns)}"
+        ttl_ns = int(ttl_s * SECOND_NS)
+        blob_id = put_brief_blob(box, data, ttl_s)
+        put_object(box, name, data, Attributes(ttl_ns=ttl_ns))
+        self.ledger.blobs[blob_id], self.ledger.objects[name] = {data}, {data}
+        self.expiries_ns |= dict.fromkeys((blob_id, name), self.machine.clock.now_ns() + ttl_ns)
+
+    @rule(steps=st.integers(1, 3))
+    def begin_a_compaction(self, steps: int) -> None:
+        self.change(0, lambda box: (box.request("compact"), [box.tasks.run_once() for _ in range(steps)]))
+
+    @rule()
+    def step_the_tasks(self) -> None:
+        self.change(0, lambda box: box.tasks.run_once())
+
+    @rule()
+    def compact_everything(self) -> None:
+        self.change(0, compact)
+
+    @rule(lose_catalog=st.booleans())
+    def rebuild_the_names(self, lose_catalog: bool) -> None:
+        self.cut_power(lose_indexes=False)  # Whose sweep settles the writes that got no answer.
+        for box in self.workers:
+            self.machine.kill(box)
+        if lose_catalog:
+            remove_catalog(self.machine)
+        rebuild(self.machine.root, host=self.machine.host())
+        self.open_workers()
+        self.ledger.ensure_bucket(self.workers[0])  # An empty one leaves no trace in the volumes.
 
     @rule(fault=st.sampled_from([Fault.POWER_CUT, Fault.DEATH, Fault.DEATH_AFTER]), step=st.integers(0, 12))
     def arm(self, fault: Fault, step: int) -> None:
@@ -125,20 +167,22 @@ class TwoWorkers(RuleBasedStateMachine):
             self.machine.host().disk.remove(path)
         self.open_workers()
         self.ledger.check(self.workers[0])
-        self.machine.do_chores(self.workers[0])
+        self.pass_time(60)
+        self.machine.do_chores(self.workers[0], 0)
         assert orphans(self.workers[0]) == []
 
     @invariant()
     def both_workers_agree_with_the_ledger(self) -> None:
         for box in self.workers:
             self.ledger.check(box, settle=False)  # A dead worker's commit may stay hidden until a restart.
+        check_totals(self.workers[0])
 
 
 @pytest.mark.usefixtures("small_pieces")
 def test_a_box_stays_equal_to_dicts() -> None:
     quick = settings(
         max_examples=60,
-        stateful_step_count=25,
+        stateful_step_count=30,
         derandomize=True,
         deadline=None,
         database=None,
