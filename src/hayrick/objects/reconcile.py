@@ -42,8 +42,8 @@ class Reconciler:
             try:
                 volume = self._directory.volume(volume_id)
             except Error as error:
+                # It is not added to the catalog, so that fsck asks for a rebuild if it can be read again.
                 self._problems.append(f"{error} The names in it were not recovered.")
-                self._catalog.commit_one(edits.AddVolume(volume_id, 0))
             else:
                 self._adopt_from(volume)
         dropped = 0
