@@ -1,6 +1,7 @@
 """Each fault strikes each disk operation of a compaction, while another process writes to the volume."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -98,3 +99,20 @@ def test_a_fault_at_any_operation_leaves_the_volume_intact_and_no_drafts(tmp_pat
 
             machine.reboot()
             busy.ledger.check(machine.open())
+
+
+@pytest.mark.parametrize("fault", [Fault.DEATH, Fault.IO_ERROR])
+def test_a_torn_write_is_told_from_damage_though_the_swap_never_synced_its_mark(machine: Machine, fault: Fault) -> None:
+    busy = BusyCompaction(machine)
+    machine.drive.plan(lambda: machine.drive.plan(fault, kind="sync", suffix=".lock"), kind="sync_folder")
+    with suppress(Crash):
+        finish_tasks(busy.compactor)
+    machine.kill(busy.compactor)
+    assert not machine.drive.cancel_plans()
+    machine.drive.plan(Fault.POWER_CUT, kind="sync", suffix=".vol")
+    with pytest.raises(Crash):
+        busy.ledger.replace_blob(busy.writer, busy.ids[0], machine.random.randbytes(3000))
+
+    for _ in range(40):
+        with machine.rebooted_copy() as twin:
+            busy.ledger.check(twin.open(), settle=False)

@@ -103,6 +103,8 @@ class View:
 
     def commit(self, batch: Batch, volume_bytes: int = 0) -> Position:
         """Makes the batch durable and then visible, or neither. Space is reserved ahead, up to `volume_bytes`."""
+        if self._own_last is None and self.log.superblock.next_key:
+            self._secure_note(batch.start)
         if batch.next_key > batch.start.totals.next_key and self._reserved_to < min(batch.end, volume_bytes):
             step = min(max(batch.end // 8, _RESERVE_STEP_BYTES_MIN), _RESERVE_STEP_BYTES_MAX)
             self._reserved_to = min(batch.end + step, volume_bytes)
@@ -139,6 +141,12 @@ class View:
         disk.sync_folder(files.folder)
         self._mark.write(file_id, Note(position))
         self._mark.sync()
+
+    def _secure_note(self, position: Position) -> None:
+        """A compaction may have stopped short of syncing its note, without which a torn write passes for damage."""
+        self._mark.write(self.file_id, Note(position))
+        with suppress(OSError):
+            self._mark.sync()
 
     def _shared_state(self) -> bytes:
         return self._mark.raw() + self.index.raw_header()
