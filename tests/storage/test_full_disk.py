@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("no_waiting_for_room")
 
 @pytest.fixture
 def box(machine: Machine) -> Box:
-    machine.drive.capacity = 3 * MiB
+    machine.drive.capacity = 2 * MiB
     box = machine.open()
     box.names.create_bucket(BUCKET)
     return box

@@ -16,7 +16,7 @@ from hayrick.errors import Corrupt, Error, NoSpace, Unavailable
 from hayrick.limits import MiB
 
 _BUSY_TIMEOUT_MS = 30_000  # Writers queue on a lock of their own; this covers SQLite's recovery after a crash.
-_SETTINGS = f"PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = {16 * MiB};"
+_SETTINGS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
 
 
 class Connection:
@@ -27,6 +27,7 @@ class Connection:
         self._vfs = vfs
         self._flags = flags
         self.wal_pages = 1000  # How long the write-ahead log gets. Set it before the first use.
+        self.wal_bytes_kept = 16 * MiB  # What it is cut back to after a large commit. Likewise.
         self._in_use = threading.Lock()
         self._db: apsw.Connection | None = None
         with _forking:
@@ -39,6 +40,7 @@ class Connection:
                 db = apsw.Connection(os.fspath(self._path), flags=self._flags, vfs=self._vfs)
                 db.set_busy_timeout(_BUSY_TIMEOUT_MS)
                 db.execute(_SETTINGS).fetchall()
+                db.pragma("journal_size_limit", self.wal_bytes_kept)
                 db.wal_autocheckpoint(self.wal_pages)
                 self._db = db
         except BaseException as error:

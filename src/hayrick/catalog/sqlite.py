@@ -25,6 +25,7 @@ EDITS_KEPT = 1_000_000
 _TRIM_EVERY = 1000
 _DISK_BYTES_PER_EDIT = 16_384
 _DISK_BYTES_PER_WAL_PAGE = 1 << 20
+_DISK_BYTES_PER_WAL_BYTE = 32
 SIDE_FILES = ("-journal", "-wal", "-shm")
 _LIVE_ROWS = """
     SELECT name, head, size, etag, modified_ns, upload, expires_ns FROM names
@@ -91,6 +92,7 @@ class Catalog:
         """Keeps the write-ahead log and the edit log to a small share of a small disk."""
         self._edits_kept = min(EDITS_KEPT, max(_TRIM_EVERY, capacity_bytes // _DISK_BYTES_PER_EDIT))
         self._writer.wal_pages = min(self._writer.wal_pages, max(16, capacity_bytes // _DISK_BYTES_PER_WAL_PAGE))
+        self._writer.wal_bytes_kept = min(self._writer.wal_bytes_kept, capacity_bytes // _DISK_BYTES_PER_WAL_BYTE)
 
     def is_an_older_copy(self) -> bool:
         return self.watermark.read() > self.last_edit_number()  # In this order, since others may be committing.
