@@ -101,11 +101,3 @@ def tree(root, of=Path.read_bytes):
 
 def times(root):
     return tree(root, lambda path: path.stat().st_mtime_ns)
-
-
-def damage(data_folder, marker):
-    """Flips a bit in the stored bytes that contain `marker`."""
-    (volume,) = (path for path in data_folder.rglob("*.vol") if marker in path.read_bytes())
-    with volume.open("r+b") as file:
-        file.seek(file.read().index(marker))
-        file.write(bytes([marker[0] ^ 1]))

@@ -3,7 +3,8 @@
 import random
 import resource
 
-from tests.cli.support import LARGE_BYTES, TIME_NS, damage, draw, times, tree
+from tests.cli.support import LARGE_BYTES, TIME_NS, draw, times, tree
+from tests.server.volumes import damage
 
 
 def test_a_prefix_is_a_folder_and_only_changes_are_written_again(sh):

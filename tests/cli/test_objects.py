@@ -4,7 +4,8 @@ import json
 import random
 
 import hayrick
-from tests.cli.support import LARGE_BYTES, TIME_NS, damage, draw, tree
+from tests.cli.support import LARGE_BYTES, TIME_NS, draw, tree
+from tests.server.volumes import damage
 
 NAMES = {"2026/a.jpg": b"a", "2026/trip/b.jpg": b"bb", "20260/x": b"x", "top": b"top"}
 

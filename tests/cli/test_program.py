@@ -15,16 +15,23 @@ import hayrick
 from hayrick.cli.app import app
 from tests.support.server import ACCESS_KEY, SECRET_KEY, Server, clean_environment
 
-COMMANDS = [name for name in app if not name.startswith("-")]
+
+def commands_of(group):
+    for name in group:
+        if not name.startswith("-"):
+            yield from [f"{name} {inner}" for inner in commands_of(group[name])] or [name]
+
+
+COMMANDS = list(commands_of(app))
 REFERENCE = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example_and_every_flag_a_documented_variable(sh, command):
-    out, imports = sh.run(command, "--help", env={"COLUMNS": "300", "PYTHONPROFILEIMPORTTIME": "1"})
+    out, imports = sh.run(*command.split(), "--help", env={"COLUMNS": "300", "PYTHONPROFILEIMPORTTIME": "1"})
     assert f"Example: hayrick {command}" in out
     flags = re.findall(r"^│ --([a-z-]+)(.*)", out, re.MULTILINE)
-    assert flags
+    assert flags or command == "rebuild"
     for flag, description in flags:
         assert f"HAYRICK_{flag.upper().replace('-', '_')}]" in description
         assert f"`--{flag}" in REFERENCE
@@ -44,7 +51,9 @@ def test_variables_set_flags_but_not_arguments(sh):
     assert sh("get", "box/a", env=env) == "text"
 
 
-@pytest.mark.parametrize("words", ["ls", "status", "get box/a", "rm box/a", "export box out"])
+@pytest.mark.parametrize(
+    "words", ["ls", "status", "get box/a", "rm box/a", "export box out", "compact", "bucket ttl box"]
+)
 def test_reading_makes_no_data_folder(sh, words):
     assert "no store in hayrick-data" in sh.fails(*words.split())
     assert not any(sh.folder.iterdir())
@@ -56,6 +65,11 @@ def test_reading_makes_no_data_folder(sh, words):
         ("ls --colour", 2, "--colour"),
         ("get box/a --ouptut", 2, "no such flag"),
         ("serve --volume-size huge", 1, "not a size"),
+        ("serve --compact-at 25", 1, "like 25%"),
+        ("put - box/a --ttl soon", 1, "not a duration"),
+        ("import . box --ttl 0", 1, "or 'never'"),
+        ("bucket create My_Photos", 1, "not a bucket name"),
+        ("rebuild missing", 1, "not a data folder"),
         ("put missing.jpg box", 1, "missing.jpg: No such file"),
         ("put - box/", 1, "no name"),
         ("put . box", 1, "hayrick import"),

@@ -5,13 +5,17 @@ from collections.abc import Callable
 
 from cyclopts import App, ArgumentCollection, Parameter, config
 
+from hayrick.cli import bucket
 from hayrick.cli.bench import bench
+from hayrick.cli.fsck import fsck
 from hayrick.cli.get import get
 from hayrick.cli.ls import ls
 from hayrick.cli.put import put
+from hayrick.cli.rebuild import rebuild
 from hayrick.cli.rm import rm
 from hayrick.cli.serve import serve
 from hayrick.cli.status import status
+from hayrick.cli.tasks import compact, scrub, tasks
 from hayrick.cli.transfers import export, import_
 
 _HELP = """A store for billions of small files, photos first.
@@ -26,9 +30,19 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "get ID|BUCKET/NAME [FILE|-]": get,
     "ls [BUCKET[/PREFIX]]": ls,
     "rm ID|BUCKET/NAME...": rm,
+    "bucket list": bucket.list_,
+    "bucket create BUCKET": bucket.create,
+    "bucket delete BUCKET": bucket.delete,
+    "bucket ttl BUCKET [DURATION|never]": bucket.ttl,
     "status": status,
+    "compact": compact,
+    "scrub": scrub,
+    "tasks": tasks,
+    "fsck": fsck,
+    "rebuild DIR": rebuild,
     "bench": bench,
 }
+_GROUPS = {"bucket": "List, create and delete buckets, and set their times to live."}
 
 
 class _FlagVariables(config.Env):
@@ -49,4 +63,10 @@ app = App(
     result_action="return_value",
 )
 for position, (usage, command) in enumerate(_COMMANDS.items()):
-    app.command(command, name=usage.split()[0], usage=f"Usage: hayrick {usage} [FLAGS]", sort_key=position)
+    *groups, name = (word for word in usage.split() if word.isalpha() and word.islower())
+    parent = app
+    for group in groups:
+        if group not in parent:
+            parent.command(App(name=group, help=_GROUPS[group], sort_key=position))
+        parent = parent[group]
+    parent.command(command, name=name, usage=f"Usage: hayrick {usage} [FLAGS]", sort_key=position)

@@ -22,7 +22,10 @@ def has_store(at: str) -> bool:
     from hayrick.host import Host
     from hayrick.store.folder import Folder
 
-    return is_url(at) or Folder(Host(), _root(at)).exists()
+    if is_url(at):
+        return True
+    folder = Folder(Host(), _root(at))
+    return folder.exists() or bool(folder.volume_ids())  # Volumes alone are a store, which says how to rebuild it.
 
 
 def open_store(at: str, *, create: bool = False) -> hayrick.Store:

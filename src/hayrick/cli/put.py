@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
+from cyclopts import Parameter
+
 from hayrick import limits
 from hayrick.cli.arguments import argument, path_or_dash
 from hayrick.cli.at import DEFAULT_AT, At, open_store
@@ -12,7 +14,7 @@ from hayrick.cli.places import Place
 from hayrick.cli.tallying import new_tally
 from hayrick.cli.terminal import progress, say
 from hayrick.errors import Invalid
-from hayrick.model import check_blob_size, encode_name
+from hayrick.model import check_blob_size, duration_ns, encode_name
 from hayrick.transfer.batches import CHUNK_BYTES
 from hayrick.transfer.content_types import content_type_of
 from hayrick.units import format_size
@@ -24,6 +26,7 @@ def put(
     /,
     *,
     content_type: str | None = None,
+    ttl: Annotated[str | None, Parameter(metavar="DURATION")] = None,
     at: At = DEFAULT_AT,
 ) -> None:
     """Store one file, by name or as a blob.
@@ -35,7 +38,9 @@ def put(
         target: Where it goes; the bucket is created if need be. A bucket, or a name that ends in /, takes the file's
             own name. Without a target, the file becomes a blob and its id is printed.
         content_type: By default, it follows from the name.
+        ttl: How long it lives, like 12h or 30d, or never. By default, as its bucket says.
     """
+    duration_ns(ttl)  # Refuses a bad one before a store or a bucket is made.
     is_piped = file == "-"
     if not is_piped and Path(file).is_dir():
         raise Invalid(f"{file or '.'} is a folder. To store all of it, use: hayrick import FOLDER BUCKET")
@@ -46,12 +51,14 @@ def put(
             data = opened.read(limits.BLOB_BYTES_MAX + 1)
             check_blob_size(len(data))
             with open_store(at, create=True) as store:
-                say(store.put(data, content_type=content_type))
+                say(store.put(data, content_type=content_type, ttl=ttl))
             return
         tally = new_tally()
         chunks: Iterator[bytes] = iter(partial(opened.read, CHUNK_BYTES), b"")
         with open_store(at, create=True) as store, progress(lambda: f"Sent {format_size(tally.copied_bytes)}"):
-            store.bucket(place.bucket, create=True).put(place.name, tally.counting(chunks), content_type=content_type)
+            store.bucket(place.bucket, create=True).put(
+                place.name, tally.counting(chunks), content_type=content_type, ttl=ttl
+            )
     say(str(place))
 
 

@@ -13,6 +13,7 @@ from cyclopts import Parameter
 from hayrick import limits
 from hayrick.cli.terminal import counted, say
 from hayrick.objects.settings import Settings
+from hayrick.policy import policy_changes
 from hayrick.server.options import DEFAULT_CACHE_CONTROL, DEFAULT_FOLDER, Options
 from hayrick.units import format_size, parse_duration, parse_size
 
@@ -31,8 +32,14 @@ def serve(
     volume_size: Annotated[str, Parameter(metavar="SIZE")] = _VOLUME_SIZE,
     cache_control: str = DEFAULT_CACHE_CONTROL,
     client_timeout: Annotated[str, Parameter(metavar="DURATION")] = f"{limits.CLIENT_TIMEOUT_S_DEFAULT}s",
+    compact_at: Annotated[str | None, Parameter(metavar="SHARE")] = None,
+    erase_within: Annotated[str | None, Parameter(metavar="DURATION")] = None,
+    scrub_every: Annotated[str | None, Parameter(metavar="DURATION")] = None,
+    task_rate: Annotated[str | None, Parameter(metavar="SIZE")] = None,
 ) -> None:
     """Serve a data folder over HTTP.
+
+    The last four flags are stored in the folder, and stay in force until they are given again.
 
     Example: `hayrick serve /srv/hayrick --listen 0.0.0.0:8420`
 
@@ -43,13 +50,18 @@ def serve(
         volume_size: The size at which a volume is full.
         cache_control: The Cache-Control header of blobs.
         client_timeout: How long a client may stall before it is dropped.
+        compact_at: The share of garbage at which a volume is compacted, or never. At first, 25%.
+        erase_within: How soon deleted bytes must have left the disk, like 7d. At first, never.
+        scrub_every: How often every byte is verified, or never. At first, 30d.
+        task_rate: How much a compaction or a scrub reads a second, or unlimited. At first, 64MiB.
     """
     from hayrick.server import serve as server
 
     logging.basicConfig(format="%(asctime)s %(levelname)s [%(process)d] %(message)s", force=True)
     logging.getLogger("hayrick").setLevel(logging.INFO)
     folder = Path(os.path.expanduser(folder))
-    settings = Settings(parse_size(volume_size))
+    changes = policy_changes(compact_at, erase_within, scrub_every, task_rate)
+    settings = Settings(parse_size(volume_size), policy_changes=changes)
     options = Options(folder, listen, workers, cache_control, parse_duration(client_timeout), settings)
     server.serve(options, lambda started: _greet(folder, started))
 

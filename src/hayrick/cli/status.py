@@ -1,10 +1,15 @@
 """`hayrick status`."""
 
 from collections import Counter
+from typing import Any
+
+import msgspec
 
 from hayrick.cli.at import DEFAULT_AT, At, open_store
-from hayrick.cli.terminal import say_json, say_table
-from hayrick.units import format_size
+from hayrick.cli.terminal import counted, say, say_json, say_table
+from hayrick.model import SECOND_NS
+from hayrick.policy import Policy
+from hayrick.units import format_duration, format_size
 
 
 def status(*, json: bool = False, at: At = DEFAULT_AT) -> None:
@@ -13,7 +18,7 @@ def status(*, json: bool = False, at: At = DEFAULT_AT) -> None:
     Example: `hayrick status --at http://127.0.0.1:8420`
 
     Args:
-        json: Everything, as JSON, with each volume.
+        json: As JSON.
     """
     with open_store(at) as store:
         report = store.status()
@@ -21,6 +26,7 @@ def status(*, json: bool = False, at: At = DEFAULT_AT) -> None:
             say_json(report)
             return
         bucket_count = len(store.buckets())
+    free, reserved = format_size(report["bytes_free"]), format_size(min(report["bytes_reserved"], report["bytes_free"]))
     states = Counter(volume["state"] for volume in report["volumes"])
     rows = [("Store", f"{each['url']} ({each['state']})") for each in report["stores"]]
     rows += [
@@ -29,9 +35,44 @@ def status(*, json: bool = False, at: At = DEFAULT_AT) -> None:
         ("Volumes", ", ".join(f"{count:,} {state}" for state, count in states.items()) or "0"),
         ("Live", format_size(report["bytes_live"])),
         ("Reclaimable", format_size(report["bytes_reclaimable"])),
-        ("Free on disk", format_size(report["bytes_free"])),
+        ("Free on disk", f"{free}, of which {reserved} is reserved for deletes and compaction"),
+        ("Set aside", format_size(report["bytes_set_aside"])),
+        ("Damage", _damage(report)),
+        ("Unscrubbed for", format_duration(report["oldest_unscrubbed_s"])),
+        ("Tasks", f"{report['tasks_unfinished']:,} unfinished"),
+        *_policy_rows(msgspec.convert(report["policy"], Policy)),
     ]
-    if report["bytes_damaged"]:
-        rows.append(("Damaged", format_size(report["bytes_damaged"])))
-    rows += [(f"Volume {volume['id']}", volume["reason"]) for volume in report["volumes"] if "reason" in volume]
     say_table(rows)
+    if volumes := report["volumes"]:
+        say()
+        say_table([("Volume", "State", "Live", "Reclaimable", "Free", "Unscrubbed for"), *map(_volume_row, volumes)])
+        for volume in volumes:
+            if "reason" in volume:
+                say(f"Volume {volume['id']}: {volume['reason']}")
+
+
+def _damage(report: dict[str, Any]) -> str:
+    harmed = sum(volume["state"] not in ("writable", "full") for volume in report["volumes"])
+    if not harmed:
+        return "none known"
+    unreadable = f", {format_size(report['bytes_damaged'])} unreadable" if report["bytes_damaged"] else ""
+    return f"in {counted(harmed, 'volume')}{unreadable}; run `hayrick fsck`"
+
+
+def _policy_rows(policy: Policy) -> list[tuple[str, str]]:
+    def period(duration_ns: int, otherwise: str) -> str:
+        return format_duration(duration_ns / SECOND_NS) if duration_ns else otherwise
+
+    return [
+        ("Compact at", f"{100 * policy.compact_at:g}% garbage" if policy.compact_at else "never"),
+        ("Erase within", period(policy.erase_within_ns, "no deadline")),
+        ("Scrub every", period(policy.scrub_every_ns, "never")),
+        ("Task rate", f"{format_size(policy.bytes_per_s)}/s" if policy.bytes_per_s else "unlimited"),
+    ]
+
+
+def _volume_row(volume: dict[str, Any]) -> tuple[str, ...]:
+    if volume["state"] == "unavailable":
+        return volume["id"], volume["state"], *"----"
+    sizes = (format_size(volume[f"bytes_{what}"]) for what in ("live", "reclaimable", "free"))
+    return volume["id"], volume["state"], *sizes, format_duration(volume["unscrubbed_s"])

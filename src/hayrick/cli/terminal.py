@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from hayrick.units import format_size
+
 # Control characters, line and direction marks, and the stand-ins for bytes that are not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -40,6 +42,10 @@ def complain(message: str) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def how_far(bytes_done: int, bytes_total: int) -> str:
+    return f"{min(100, 100 * bytes_done // max(1, bytes_total))}% of {format_size(bytes_total)}"
 
 
 @contextmanager

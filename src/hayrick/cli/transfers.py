@@ -14,6 +14,7 @@ from hayrick.cli.places import Place
 from hayrick.cli.tallying import new_tally, showing
 from hayrick.cli.terminal import say
 from hayrick.errors import Invalid, disk_errors
+from hayrick.model import duration_ns
 from hayrick.transfer.exporting import export_objects
 from hayrick.transfer.importing import Choices, import_files
 from hayrick.transfer.opening import open_source
@@ -32,6 +33,7 @@ def import_(
     verify: bool = False,
     resend: bool = False,
     zip_encoding: str = DEFAULT_ENCODING,
+    ttl: Annotated[str | None, Parameter(metavar="DURATION")] = None,
     at: At = DEFAULT_AT,
 ) -> None:
     """Copy a folder, a tar or a zip into a bucket.
@@ -48,7 +50,9 @@ def import_(
         verify: Read every file back, unchanged ones too, and compare it with the source.
         resend: Send even the files that look unchanged.
         zip_encoding: The code page of names in a zip that are not UTF-8.
+        ttl: How long each file that is sent lives, like 12h or 30d, or never. By default, as the bucket says.
     """
+    duration_ns(ttl)  # Refuses a bad one before a store or a bucket is made.
     place, tally, is_data_folder = Place.parse(into), new_tally(), data_folder_test(at)
     path = None if source == "-" else _outside_the_store(source, is_data_folder)
     with ExitStack() as stack:
@@ -59,7 +63,7 @@ def import_(
             if not dry_run or place.bucket in store.buckets():
                 bucket = store.bucket(place.bucket, create=not dry_run)
         with showing(tally, "Would import" if dry_run else "Imported"):
-            import_files(files, bucket, place.folder, Choices(verify, resend, say if dry_run else None), tally)
+            import_files(files, bucket, place.folder, Choices(verify, resend, say if dry_run else None, ttl), tally)
 
 
 def export(what: InBucket, folder: Annotated[str, argument("FOLDER")], /, *, at: At = DEFAULT_AT) -> None:

@@ -31,6 +31,7 @@ class Choices:
     verify: bool = False
     resend: bool = False
     instead_of_sending: Callable[[str], None] | None = None  # Makes it a dry run. Given each object's name.
+    ttl: str | None = None
 
 
 def import_files(source: Source[Any], bucket: Bucket | None, prefix: str, choices: Choices, tally: Tally) -> None:
@@ -122,7 +123,9 @@ class _Import:
                     self._tally.fail(file.name, data)
                 else:
                     name = self._prefix + file.name
-                    objects.append(NewObject(name, data, content_type_of(name), None, file.modified_ns))
+                    objects.append(
+                        NewObject(name, data, content_type_of(name), None, file.modified_ns, self._choices.ttl)
+                    )
             self._senders.start(partial(job, objects), {file.name for file in batch})
 
     def _send(self, objects: list[NewObject]) -> None:
@@ -151,7 +154,9 @@ class _Import:
         digest = hashlib.sha256()  # A tar gives its bytes only once, so they are compared by digest.
         if changed and not self._only_pretends(changed):
             body = self._tally.counting(_feeding(digest.update, chunks()) if self._choices.verify else chunks())
-            self._bucket.put(name, body, content_type=content_type_of(name), modified_ns=file.modified_ns)
+            self._bucket.put(
+                name, body, content_type=content_type_of(name), modified_ns=file.modified_ns, ttl=self._choices.ttl
+            )
             self._tally.add(copied=1)
         elif to_verify:
             digest = _digest_of(chunks())

@@ -1,0 +1,41 @@
+"""`hayrick rebuild`."""
+
+import sys
+from typing import Annotated
+
+import hayrick
+from hayrick.cli.arguments import argument
+from hayrick.cli.terminal import complain, counted, progress, say
+
+
+def rebuild(folder: Annotated[str, argument("DIR")], /) -> None:
+    """Get the buckets and names back from the volumes, when the catalog is lost or damaged.
+
+    Stop the server first. A sound catalog is kept and brought up to date; any other is moved aside.
+
+    Example: `hayrick rebuild /srv/hayrick`
+
+    Args:
+        folder: The data folder.
+    """
+    line = "Rebuilding"
+
+    def note(done: int, total: int) -> None:
+        nonlocal line
+        line = f"Rebuilding: {done:,} of {counted(total, 'volume')}"
+
+    with progress(lambda: line):
+        rebuilt = hayrick.rebuild(folder, note)
+    say(f"Recovered {counted(rebuilt.names_adopted, 'name')}; the catalog has {counted(rebuilt.buckets, 'bucket')}.")
+    if rebuilt.names_dropped:
+        say(f"Dropped {counted(rebuilt.names_dropped, 'name')} that had been deleted or overwritten.")
+    if rebuilt.old_catalog:
+        say(f"The old catalog was moved to {rebuilt.old_catalog}")
+    say("Volumes do not tell everything. Unless the catalog was sound and has been kept:")
+    say("  Buckets have come back private.")
+    say("  Users, settings, buckets' default times to live and empty buckets were not recovered.")
+    for problem in rebuilt.problems:
+        complain(problem)
+    if rebuilt.problems:
+        complain("Not everything came back. `hayrick fsck` names what is damaged.")
+        sys.exit(1)
