@@ -10,7 +10,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench import machine
-from bench.groups import batches, cold, embedded, gets, heap, imports, puts, scale, workers
+from bench.groups import (
+    batches,
+    cold,
+    compacting_gets,
+    compaction,
+    embedded,
+    gets,
+    heap,
+    imports,
+    puts,
+    scale,
+    upkeep,
+    workers,
+)
 from bench.run import Run
 from bench.table import HEADER, Row
 
@@ -24,6 +37,9 @@ GROUPS: dict[str, Callable[[Run], Iterator[Row]]] = {
     "import": imports.rows,
     "scale": scale.rows,
     "heap": heap.rows,
+    "compaction": compaction.rows,
+    "compacting-gets": compacting_gets.rows,
+    "upkeep": upkeep.rows,
 }
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

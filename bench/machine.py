@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import subprocess
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -31,10 +32,16 @@ def disk_reads(path: Path) -> int | None:
     return int(statistics.read_text().split()[0]) if statistics.exists() else None
 
 
-def evict(path: Path) -> None:
-    with path.open("rb") as file:
-        os.fsync(file.fileno())  # Dirty pages would stay.
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+def bytes_from_disk() -> int:
+    """What this process has had fetched so far, as opposed to found in the page cache."""
+    return counter("/proc/self/io", "read_bytes")
+
+
+def evict(paths: Iterable[Path]) -> None:
+    os.sync()  # Dirty pages would stay, and the next round would pay for what the last one left unwritten.
+    for path in paths:
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def filesystem(path: Path) -> str:

@@ -35,6 +35,11 @@ def write_files(root: Path, count: int, size: int) -> Path:
     return root
 
 
+def logs_in(folder: Path) -> list[Path]:
+    """The files in which a Hayrick folder keeps the data."""
+    return list(folder.rglob("*.vol"))
+
+
 def shuffled(items: Sequence[T]) -> list[T]:
     """Lists of one length get the same order, so every contender is asked for the same objects in turn."""
     return random.Random(0).sample(items, len(items))

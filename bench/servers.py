@@ -47,15 +47,20 @@ class Hayrick(Server):
 class Seaweed(Server):
     """Requests go to the volume server, so SeaweedFS is spared its lookups in the master."""
 
-    def __init__(self, child: Child, port: int, master_port: int, s3_port: int) -> None:
+    def __init__(self, child: Child, folder: Path, port: int, master_port: int, s3_port: int) -> None:
         super().__init__(child, port)
+        self.folder = folder
         self.master = Server(child, master_port)
         self.s3_url = f"http://{LOOPBACK}:{s3_port}"
 
-    def new_paths(self, count: int) -> list[str]:
-        grant = json.loads(self.master.ask("GET", f"/dir/assign?count={count}"))
+    def new_paths(self, count: int, collection: str = "") -> list[str]:
+        grant = json.loads(self.master.ask("GET", f"/dir/assign?count={count}&collection={collection}"))
         require(grant.get("count") == count, f"SeaweedFS did not grant {count} ids: {grant}")
         return [f"/{grant['fid']}", *(f"/{grant['fid']}_{number}" for number in range(1, count))]
+
+    def writable_volumes(self) -> set[int]:
+        layouts = json.loads(self.master.ask("GET", "/dir/status"))["Topology"]["Layouts"]
+        return {volume_id for layout in layouts or [] for volume_id in layout["writables"] or []}
 
 
 @contextmanager
@@ -74,8 +79,9 @@ def run_seaweed(folder: Path, cores: set[int] | None = None, *, with_s3: bool = 
     folder.mkdir()
     names = [f"{part}.{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("port", "port.grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
-    command = ["weed", "server", f"-ip={LOOPBACK}", f"-ip.bind={LOOPBACK}", "-master.telemetry=false", f"-dir={folder}"]
-    command += ["-volume.max=4000", "-master.volumeSizeLimitMB=1024"]
+    command = ["weed", f"-logdir={folder}", "server", f"-ip={LOOPBACK}", f"-ip.bind={LOOPBACK}", f"-dir={folder}"]
+    command += ["-master.telemetry=false", "-volume.max=4000", "-master.volumeSizeLimitMB=1024"]
+    command += ["-master.maxParallelVacuumPerServer=100"]  # Or a vacuum idles 10 s for each further volume.
     command += [f"-{name}={port}" for name, port in ports.items()]
     if with_s3:
         keys = {"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}
@@ -84,7 +90,7 @@ def run_seaweed(folder: Path, cores: set[int] | None = None, *, with_s3: bool = 
         command += ["-s3", f"-s3.ip.bind={LOOPBACK}", "-s3.port.iceberg=0", "-s3.config=s3.json"]
     try:
         with started(command, cores=cores, cwd=folder) as child:
-            server = Seaweed(child, ports["volume.port"], ports["master.port"], ports["s3.port"])
+            server = Seaweed(child, folder, ports["volume.port"], ports["master.port"], ports["s3.port"])
             # A new master grants once, and then answers 503 until it has warmed up.
             child.wait_until(lambda: server.new_paths(1) and server.new_paths(1))
             yield server

@@ -12,7 +12,7 @@ HEADER = "| Work | Hayrick | Against | Median ratio (range) | Target | Met |\n| 
 PER_SECOND = "{:,.0f}/s"
 MILLISECONDS = "{:,.2f} ms"
 MEBIBYTES = "{:,.1f} MiB"
-_RELATIONS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
+_RELATIONS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt, "above": operator.gt}
 
 
 def alternate(contenders: Mapping[str, Callable[[], T]], pairs: int, *, warm_up: bool = True) -> dict[str, list[T]]:

@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from bench.processes import output_of
@@ -12,6 +13,7 @@ from bench.servers import Server
 
 CONNECTIONS = 32
 _SCRIPT = Path(__file__).with_name("wrk.lua")
+_BUSY_MAX = 0.9
 _WRITES_PER_S_MAX = 150_000  # Only sizes the list of new paths.
 
 
@@ -22,8 +24,13 @@ class Load(NamedTuple):
     busy: float  # The share of a core that wrk took. Near 1, the figure may be wrk's limit and not the server's.
 
 
-def read(run: Run, server: Server, paths: Sequence[str], size: int, cores: set[int] | None) -> Load:
-    load = _drive(run, server, paths, ["GET"], cores)
+def caveat(loads: Mapping[str, Sequence[Load]], *names: str) -> str:
+    limited = [name for name in names if median(load.busy for load in loads[name]) > _BUSY_MAX]
+    return f" (wrk's own core was full: {', '.join(limited)})" if limited else ""
+
+
+def read(run: Run, server: Server, paths: Sequence[str], size: int, cores: set[int] | None, round_s: int) -> Load:
+    load = _drive(run, server, paths, ["GET"], cores, round_s)
     require(load.bytes_per_answer >= size, f"{server.url} sent {load.bytes_per_answer:.0f} bytes an answer, not {size}")
     return load
 
@@ -39,13 +46,15 @@ def write(
     body = run.memory / "wrk-body"
     body.write_bytes(os.urandom(size))
     os.sync()  # Or this round would pay for what the last one left unwritten.
-    return _drive(run, server, paths, [method, str(body), str(status)], cores)
+    return _drive(run, server, paths, [method, str(body), str(status)], cores, run.round_s)
 
 
-def _drive(run: Run, server: Server, paths: Sequence[str], arguments: list[str], cores: set[int] | None) -> Load:
+def _drive(
+    run: Run, server: Server, paths: Sequence[str], arguments: list[str], cores: set[int] | None, round_s: int
+) -> Load:
     listing = run.memory / "wrk-paths"
     listing.write_text("\n".join(paths))
-    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{run.round_s}s", "--timeout=30s", f"--script={_SCRIPT}"]
+    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{round_s}s", "--timeout=30s", f"--script={_SCRIPT}"]
     command += [f"--header={name}: {value}" for name, value in server.headers.items()]
     output = output_of([*command, server.url, "--", listing, *arguments], cores=cores)
     last_line = output.splitlines()[-1]

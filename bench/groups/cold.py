@@ -27,11 +27,10 @@ def rows(run: Run) -> Iterator[Row]:
     reads_per_blob: list[float] = []
     with hayrick.open(folder) as store:
         ids = store.put_many(samples.bodies(count, LARGE))
-        volumes = list(folder.rglob("*.vol"))
+        volumes = samples.logs_in(folder)
 
         def ours() -> float:
-            for volume in volumes:
-                machine.evict(volume)
+            machine.evict(volumes)
             before = machine.disk_reads(folder)
             # Never two neighbours: the kernel could merge their reads into one.
             rate = _get_many(store, ids, random.sample(range(0, count, 2), asked))
@@ -54,7 +53,7 @@ def rows(run: Run) -> Iterator[Row]:
 
 
 def _get_many(store: Store, ids: list[str], numbers: list[int]) -> float:
-    elapsed_s, fetched_before = 0.0, _bytes_from_disk()
+    elapsed_s, fetched_before = 0.0, machine.bytes_from_disk()
     for first in range(0, len(numbers), _IDS_PER_CALL):
         batch = numbers[first : first + _IDS_PER_CALL]
         start = time.perf_counter()
@@ -62,12 +61,10 @@ def _get_many(store: Store, ids: list[str], numbers: list[int]) -> float:
         elapsed_s += time.perf_counter() - start
         for number, data in zip(batch, found, strict=True):
             require(data == samples.body(number, LARGE), f"{ids[number]} came back changed")
-    require(_bytes_from_disk() - fetched_before >= len(numbers) * LARGE, "some blobs were still in the page cache")
+    require(
+        machine.bytes_from_disk() - fetched_before >= len(numbers) * LARGE, "some blobs were still in the page cache"
+    )
     return len(numbers) / elapsed_s
-
-
-def _bytes_from_disk() -> int:
-    return machine.counter("/proc/self/io", "read_bytes")
 
 
 def _fio(path: Path, count: int, depth: int) -> float:

@@ -1,7 +1,7 @@
 """Warm GETs over HTTP, on tmpfs, with each server on one core and wrk on another."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from statistics import median
 
@@ -10,11 +10,11 @@ from bench import samples, wrk
 from bench.machine import CLIENT_CORE, SERVER_CORE
 from bench.run import Run, require
 from bench.samples import LARGE, SMALL, KiB
-from bench.servers import BLOBS, BUCKET, Server, run_hayrick, run_nginx, run_seaweed
+from bench.servers import BLOBS, BUCKET, Seaweed, Server, run_hayrick, run_nginx, run_seaweed
 from bench.table import MILLISECONDS, Row, Target, alternate, compared
 
 _TARGETS = {SMALL: Target("at least", 2.5), LARGE: Target("at least", 2)}
-_WRK_BUSY_MAX = 0.9
+_ROUND_S = 1  # Tens of thousands of answers, with no sync to make one second unlike the next.
 
 Stocked = dict[str, tuple[Server, list[str]]]  # Each contender's server, and its path for each sample.
 
@@ -22,24 +22,26 @@ Stocked = dict[str, tuple[Server, list[str]]]  # Each contender's server, and it
 def rows(run: Run) -> Iterator[Row]:
     if not run.has("wrk"):
         return
-    for size, target in _TARGETS.items():
-        with ExitStack() as stack:
-            contenders = {}
-            for name, (server, paths) in _stock(run, stack, size).items():
-                for number, path in enumerate(paths):
-                    require(server.ask("GET", path) == samples.body(number, size), f"{name}: wrong bytes at {path}")
-                contenders[name] = partial(wrk.read, run, server, samples.shuffled(paths), size, CLIENT_CORE)
-            loads = alternate(contenders, run.pairs)
-        yield from _report(loads, f"{size // KiB} KiB", target)
+    with run_seaweed(run.memory / "seaweed", SERVER_CORE) if run.has("weed") else nullcontext() as seaweed:
+        for size, target in _TARGETS.items():
+            yield from _report(_measure(run, seaweed, size), f"{size // KiB} KiB", target)
 
 
-def _stock(run: Run, stack: ExitStack, size: int) -> Stocked:
+def _measure(run: Run, seaweed: Seaweed | None, size: int) -> dict[str, list[wrk.Load]]:
+    with ExitStack() as stack:
+        contenders = {}
+        for name, (server, paths) in _stock(run, stack, seaweed, size).items():
+            for number, path in enumerate(paths):
+                require(server.ask("GET", path) == samples.body(number, size), f"{name}: wrong bytes at {path}")
+            contenders[name] = partial(wrk.read, run, server, samples.shuffled(paths), size, CLIENT_CORE, _ROUND_S)
+        return alternate(contenders, run.pairs)
+
+
+def _stock(run: Run, stack: ExitStack, seaweed: Seaweed | None, size: int) -> Stocked:
     count, folder = run.pick(5000, quick=200), run.memory / str(size)
     names = [samples.name(number) for number in range(count)]
     stocked: Stocked = {}
-    if run.has("weed"):
-        folder.mkdir()
-        seaweed = stack.enter_context(run_seaweed(folder / "seaweed", SERVER_CORE))
+    if seaweed:
         paths = seaweed.new_paths(count)
         for path, body in zip(paths, samples.bodies(count, size), strict=True):
             seaweed.ask("PUT", path, body, status=201)
@@ -65,16 +67,11 @@ def _report(loads: dict[str, list[wrk.Load]], size: str, target: Target) -> Iter
     work = f"Warm GET by id, {size}"
     if "SeaweedFS" in loads:
         yield compared(
-            work + _caveat(loads, "by id", "SeaweedFS"), rates["by id"], "SeaweedFS", rates["SeaweedFS"], target
+            work + wrk.caveat(loads, "by id", "SeaweedFS"), rates["by id"], "SeaweedFS", rates["SeaweedFS"], target
         )
         yield compared(f"{work}, p99", p99s["by id"], "SeaweedFS", p99s["SeaweedFS"], Target("under", 1), MILLISECONDS)
     if "nginx" in loads:
         ceiling = f"nginx on plain files (p99 {MILLISECONDS.format(median(p99s['nginx']))})"
-        yield compared(f"{work}, ceiling{_caveat(loads, 'by id', 'nginx')}", rates["by id"], ceiling, rates["nginx"])
+        yield compared(f"{work}, ceiling{wrk.caveat(loads, 'by id', 'nginx')}", rates["by id"], ceiling, rates["nginx"])
     work = f"Warm GET by name, {size} (p99 {MILLISECONDS.format(median(p99s['by name']))})"
-    yield compared(work + _caveat(loads, "by name", "by id"), rates["by name"], "Hayrick by id", rates["by id"])
-
-
-def _caveat(loads: dict[str, list[wrk.Load]], *names: str) -> str:
-    limited = [name for name in names if median(load.busy for load in loads[name]) > _WRK_BUSY_MAX]
-    return f" (wrk's own core was full: {', '.join(limited)})" if limited else ""
+    yield compared(work + wrk.caveat(loads, "by name", "by id"), rates["by name"], "Hayrick by id", rates["by id"])

@@ -1,19 +1,17 @@
 """The peak heap of the command and of the server's processes, under work that would not fit in it."""
 
 import filecmp
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 
-from bench import machine, samples
+from bench import samples
 from bench.groups.imports import check_imported, import_command
-from bench.processes import Child, Command, started
+from bench.peaks import HEAP_TARGET, Watch
+from bench.processes import Command, started
 from bench.run import Run, require
 from bench.samples import MiB
 from bench.servers import BUCKET, HAYRICK, HAYRICK_KEYS, Hayrick, run_hayrick
-from bench.table import MEBIBYTES, Row, Target, alone
+from bench.table import MEBIBYTES, Row, alone
 
-_TARGET = Target("under", 200)
 _WORKERS = 2
 _FILE_BYTES = 100
 
@@ -46,27 +44,10 @@ def _many_files(run: Run) -> Iterator[Row]:
     yield from _report(f"`import` of {count:,} files", peaks)
 
 
-class _Watch:
-    """The largest heap seen in any one process of a family. The kernel keeps no peak for RssAnon, so it is sampled."""
-
-    def __init__(self, child: Child) -> None:
-        self.peak_mib = 0.0
-        self._child = child
-        self._pids: list[int] = []
-        self._list_again_at = 0.0
-
-    def sample(self) -> None:
-        if time.monotonic() >= self._list_again_at:  # Listing is too slow to do for every sample.
-            self._pids, self._list_again_at = self._child.family(), time.monotonic() + 0.25
-        for pid in self._pids:
-            with suppress(FileNotFoundError, ProcessLookupError):
-                self.peak_mib = max(self.peak_mib, machine.heap_mib(pid))
-
-
 def _peaks(server: Hayrick, command: Command) -> dict[str, float]:
     require(len(server.child.family()) > _WORKERS, "the server's workers are outside its process group")
     with started(command, env=HAYRICK_KEYS) as client:
-        watches = {"the command": _Watch(client), "largest server process": _Watch(server.child)}
+        watches = {"the command": Watch(client), "largest server process": Watch(server.child)}
         client.finish(*(watch.sample for watch in watches.values()))
     return {who: watch.peak_mib for who, watch in watches.items()}
 
@@ -74,4 +55,4 @@ def _peaks(server: Hayrick, command: Command) -> dict[str, float]:
 def _report(work: str, peaks: dict[str, float]) -> Iterator[Row]:
     for who, peak_mib in peaks.items():
         require(peak_mib, f"no heap was sampled for {who}")
-        yield alone(f"Peak heap, {work}: {who}", peak_mib, _TARGET, MEBIBYTES)
+        yield alone(f"Peak heap, {work}: {who}", peak_mib, HEAP_TARGET, MEBIBYTES)
