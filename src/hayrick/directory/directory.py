@@ -66,15 +66,6 @@ class Directory:
         volume = self._open_volumes.get(volume_id) or self.volume(volume_id, wait)
         return read_place(volume.locate(key, wait), key, cookie, bytes_max, wait)
 
-    def announce(self, address: bytes, bytes_max: int) -> int:
-        """Starts the disk on a needle that is about to be read. Returns how many bytes that is."""
-        try:
-            log, offset, length = self.locate(address)
-        except Error:
-            return 0  # The read will say so.
-        log.file.announce(min(length, bytes_max), offset)
-        return length
-
     def add(self, drafts: Sequence[Draft]) -> list[Outcome]:
         """Stores new needles, moving on to another volume when one fills."""
         outcomes: list[Outcome] = []

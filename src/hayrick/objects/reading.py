@@ -1,12 +1,14 @@
 """How much is read at a time, and how many needles are read at once."""
 
 from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 
 from hayrick.directory.directory import Directory
 from hayrick.errors import Error, TooLarge, WouldBlock
 from hayrick.limits import PIECE_BYTES_MAX, KiB
 from hayrick.model import Bytes
 from hayrick.volume.needle import Needle
+from hayrick.volume.volume import Place
 
 # How much of a needle the first read takes.
 WHOLE = 1 << 32
@@ -34,23 +36,36 @@ def read_many(
     The answer stops short once the needles add up to `bytes_max`, but always has at least one item.
     """
     results: list[Bytes | Error] = []
-    misses: list[int] = []
+    misses: list[tuple[bytes, int, Place | None]] = []
     for position, address in enumerate(addresses):
         if bytes_max <= 0:
             break
         if isinstance(address, Error):
             results.append(address)
             continue
+        if not misses:  # Where one was cold the next will be, and announcing a warm one costs less than trying a cold.
+            try:
+                results.append(data := read(position, False))
+                bytes_max -= len(data)
+                continue
+            except WouldBlock:
+                pass
+            except Error as error:
+                results.append(error)
+                continue
         try:
-            results.append(data := read(position, False))
-            bytes_max -= len(data)
-        except WouldBlock:
-            results.append(b"")
-            misses.append(position)
-            bytes_max -= directory.announce(address, WINDOW)
-        except Error as error:
-            results.append(error)
-    for position in misses:
+            place = directory.locate(address)
+        except Error:
+            place = None  # The read will say why.
+        results.append(b"")
+        misses.append((address, position, place))
+        bytes_max -= min(place[2], WINDOW) if place else 0
+    misses.sort(key=itemgetter(0))  # Addresses sort as needles lie on the disk.
+    for _, _, place in misses:
+        if place:
+            log, offset, length = place
+            log.file.announce(min(length, WINDOW), offset)
+    for _, position, _ in misses:
         try:
             results[position] = read(position, True)
         except Error as error:
