@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import pytest
+
 from hayrick.errors import Corrupt
 from hayrick.objects.box import Box
 from hayrick.volume.address import unpack_address
 from hayrick.volume.files import VolumeFiles
 from hayrick.volume.needle import Needle
 from hayrick.volume.superblock import BLOCK_BYTES
-from tests.storage.ledger import Ledger, get_blob
-from tests.support.fake_disk import Drive
+from tests.storage.ledger import Ledger, get_blob, put_blobs, put_object
+from tests.support.fake_disk import Crash, Drive, Fault
 from tests.support.machine import Machine
 
 Harm = Callable[[Drive, Path, int, int], None]
@@ -70,6 +72,15 @@ def forge_slot(box: Box, blob_id: str, offset: int, length: int) -> None:
     """The slot passes its own check, as one that a bug had stored would."""
     volume_id, key, _ = unpack_address(bytes.fromhex(blob_id))
     box.directory.volume(volume_id).snapshot()[0].index.store(key, offset, length)
+
+
+def die_before_committing(machine: Machine) -> None:
+    doomed = machine.open()
+    put_blobs(doomed, b"blob")
+    machine.drive.plan(Fault.DEATH_AFTER, kind="sync", suffix=".vol")
+    with pytest.raises(Crash):
+        put_object(doomed, "name", b"orphan")
+    machine.kill(doomed)
 
 
 def _log_of(machine: Machine, needle: Needle) -> Path:

@@ -7,6 +7,7 @@ from hayrick.limits import UPLOAD_SILENCE_S_MAX
 from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
 from hayrick.objects.uploads import Upload
+from tests.storage.harm import die_before_committing
 from tests.storage.ledger import BUCKET, PIECE_BYTES, get_blob, get_object, live_needles, orphans, put_blobs, put_object
 from tests.support.fake_disk import Crash, Fault
 from tests.support.machine import Machine
@@ -18,15 +19,6 @@ UPLOADED = bytes(range(250)) * 10
 
 def live_data(box: Box) -> list[bytes]:
     return sorted(bytes(needle.data()) for needle in live_needles(box))
-
-
-def die_before_committing(machine: Machine) -> None:
-    doomed = machine.open()
-    put_blobs(doomed, b"blob")
-    machine.drive.plan(Fault.DEATH_AFTER, kind="sync", suffix=".vol")
-    with pytest.raises(Crash):
-        put_object(doomed, "name", b"orphan")
-    machine.kill(doomed)
 
 
 def begin_upload(box: Box) -> Upload:

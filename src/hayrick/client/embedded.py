@@ -46,7 +46,7 @@ class Embedded:
                 box = Box(self._root, self._settings)
                 # Or a child that opens the folder later would undo what has been set since.
                 self._settings = replace(self._settings, policy_changes={})
-                box.upkeep.start()
+                box.start()
                 self._finalizer = weakref.finalize(self, box.upkeep.abandon)
                 self._box = box
             return self._box
@@ -62,6 +62,7 @@ class Embedded:
         self._opening = threading.Lock()
         if self._box:
             self._finalizer.detach()
+            self._box.let_go_in_child()
             self._box = None
 
     def put(self, data: Bytes, attributes: Attributes) -> str:

@@ -13,6 +13,7 @@ from hayrick.store.state import VolumeState
 from hayrick.volume.address import no_such_blob, unpack_address, volume_name
 from hayrick.volume.changes import Delete, Outcome, Replace, VolumeFull
 from hayrick.volume.needle import Draft, Needle
+from hayrick.volume.superblock import LOG_START
 from hayrick.volume.volume import Place, Volume, read_place
 
 
@@ -27,6 +28,13 @@ class Directory:
     def volume_ids(self) -> list[int]:
         """Those that exist, and those that should."""
         return sorted({*self._store.folder.volume_ids(), *self._catalog.volume_ids()})
+
+    def stray_volume_ids(self) -> list[int]:
+        """Volumes with needles that the catalog knows nothing of: they were away when it was rebuilt."""
+        folder = self._store.folder
+        unlisted = set(folder.volume_ids()).difference(self._catalog.volume_ids())
+        used = [each for each in sorted(unlisted) if folder.volume(each).log.stat().st_size != LOG_START]
+        return [each for each in used if not self._catalog.has_volume(each)]  # A new one is listed before it is used.
 
     def volume(self, volume_id: int, wait: bool = True) -> Volume:
         try:
@@ -68,11 +76,12 @@ class Directory:
 
     def add(self, drafts: Sequence[Draft]) -> list[Outcome]:
         """Stores new needles, moving on to another volume when one fills."""
+        return self.room.if_they_fit(self.placement.current, drafts, lambda: self._add(drafts), rolls_over=True)
+
+    def _add(self, drafts: Sequence[Draft]) -> list[Outcome]:
         outcomes: list[Outcome] = []
         while rest := drafts[len(outcomes) :]:
             try:
-                if not outcomes:
-                    self.room.check(self.placement.current, drafts, rolls_over=True)
                 volume_id = self.placement.volume_id()
             except Error as error:
                 return outcomes + [error] * len(rest)
@@ -95,11 +104,7 @@ class Directory:
 
     def _change(self, volume_id: int, changes: list[Replace | Delete]) -> list[Outcome]:
         if drafts := [change.draft for change in changes if isinstance(change, Replace)]:
-            try:
-                self.room.check(volume_id, drafts, rolls_over=False)
-            except Error as error:
-                return [error] * len(changes)
-            return self._append(volume_id, changes)
+            return self.room.if_they_fit(volume_id, drafts, lambda: self._append(volume_id, changes), rolls_over=False)
         self.room.make_for_deletes()
         outcomes = self._append(volume_id, changes)
         if any(isinstance(outcome, NoSpace) for outcome in outcomes):  # Then the whole batch failed.

@@ -13,6 +13,7 @@ from hayrick.volume.address import volume_name
 from hayrick.volume.audit import cost_of
 
 REQUESTED, ROUTINE = "it was asked for", "routine"
+_ERASING = "deleted bytes must be erased"
 
 _RETRY_NS = 30 * SECOND_NS
 _SETTLE_NS = 10 * SECOND_NS  # Deletes come in bursts; compacting at the first would copy what is about to go.
@@ -83,12 +84,20 @@ def plan_compaction(now: Situation) -> Task | None:
         oldest = max(due, key=garbage_age_ns)
         left_ns = policy.erase_within_ns - garbage_age_ns(oldest)
         has_time = 2 * sum(map(_cost, dirty)) * SECOND_NS <= policy.bytes_per_s * left_ns
-        return now.task("compact", oldest, "deleted bytes must be erased", None if has_time else 0)
+        return now.task("compact", oldest, _ERASING, None if has_time else 0)
     settled = [each for each in dirty if abs(garbage_age_ns(each)) >= _SETTLE_NS]
     worst = max(settled, key=lambda each: each.garbage_share, default=None)
     if worst and 0 < policy.compact_at <= worst.garbage_share:
         return now.task("compact", worst, f"{worst.garbage_share:.0%} is garbage")
     return None
+
+
+def must_hurry(now: Situation) -> bool:
+    """Whether the compactions under way stand in the way of an urgent one, and so lose their throttle."""
+    half_ns = now.policy.erase_within_ns // 2
+    is_due = half_ns and any(0 < each.totals.oldest_dead_ns <= now.now_ns - half_ns for each in now.volumes)
+    others = (task for task in now.tasks.values() if task.kind == "compact" and task.reason != _ERASING)
+    return now.is_low_on_space or (bool(is_due) and not all(task.is_finished for task in others))
 
 
 def plan_expiry(now: Situation) -> Iterator[Task]:

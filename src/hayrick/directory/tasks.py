@@ -46,6 +46,7 @@ class Tasks:
         self._catalog = catalog
         self._runs: dict[TaskKind, _Run] = {}
         self._looked_ns = self._planned_ns = 0
+        self._hurries = False
         self._plan_every_ns = _PLAN_EVERY_NS_MIN
 
     def request(self, kind: TaskKind, bytes_per_s: int | None = None) -> list[Task]:
@@ -98,6 +99,9 @@ class Tasks:
             remove_leftovers(self._store)
             situation = self._situation()
             self._plan_every_ns = max(_PLAN_EVERY_NS_MIN, len(situation.volumes) * _PLAN_EVERY_NS_PER_VOLUME)
+            self._hurries = planner.must_hurry(situation)
+            if self._hurries and "compact" in self._runs:
+                self._runs["compact"].due_ns = 0
             self._queue(planner.plan(situation))
         waiting = self._catalog.tasks(unfinished_only=True)
         for kind in get_args(TaskKind):
@@ -129,7 +133,7 @@ class Tasks:
             if step is WAITING:
                 run.due_ns = now_ns + _LOOK_EVERY_NS
                 return
-            if task.bytes_per_s:
+            if task.bytes_per_s and not (self._hurries and task.kind == "compact"):
                 run.due_ns = max(run.due_ns, now_ns - _CREDIT_NS) + step.cost * SECOND_NS // task.bytes_per_s
             run.task = replace(task, state="running", bytes_done=min(step.offset, task.bytes_total))
             if task.state == "queued" or abs(now_ns - task.changed_ns) >= _SAVE_EVERY_NS:

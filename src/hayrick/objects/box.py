@@ -58,6 +58,7 @@ class Box:
                 catalog.fit_to_disk(space.capacity)
                 self.store = LocalStore(host, folder, catalog.cluster_id, space, resident=settings.resident)
                 self.directory = Directory(self.store, catalog)
+                self._intents = Intents(host, folder.root / "intents", catalog.watermark)
                 remove_leftovers(self.store)
                 self.reconciled = self._reconcile(on_progress) if folder.unreconciled.exists() else None
             if (policy := replace(catalog.policy(), **settings.policy_changes)) != catalog.policy():
@@ -68,6 +69,8 @@ class Box:
     def _reconcile(self, on_progress: Callable[[int, int], None] | None) -> Rebuilt:
         reconciler = Reconciler(self.directory, self.catalog, partial(new_upload_id, self.host))
         rebuilt = reconciler.run(on_progress or (lambda done, total: None))
+        for intent in self._intents.abandoned():  # They were about what the old catalog had not claimed.
+            self._intents.remove(intent)
         self.catalog.accept_as_current()
         self.host.disk.remove(self.folder.unreconciled)
         self.host.disk.sync_folder(self.folder.current)
@@ -75,7 +78,7 @@ class Box:
 
     def _assemble(self) -> None:
         host, store, directory, catalog = self.host, self.store, self.directory, self.catalog
-        self._intents = intents = Intents(host, self.folder.root / "intents", catalog.watermark)
+        intents = self._intents
         self.committer = committer = Committer(directory, intents)
         uploads = Uploads(host, committer)
         self.blobs = Blobs(directory, host.now_ns)
@@ -91,6 +94,18 @@ class Box:
         ]
         duties = [Chore(self.collector.run_once, every_s=1)]
         self.upkeep = Upkeep(host, host.disk.lock(self.folder.locks / "upkeep"), chores, duties, self.tasks)
+
+    def start(self) -> None:
+        """Starts the background work. Orphans go first: one that outlived a delete of its name could be adopted."""
+        with suppress(Error, OSError):  # The background will try again, and say why.
+            self.collector.sweep_after_unclean_stops()
+        self.upkeep.start()
+
+    def let_go_in_child(self) -> None:
+        """For a forked child, in which the parent's dead threads keep this box, and so its files, for good."""
+        self.store.open_volumes.clear()
+        with suppress(ValueError):  # A job that was in the middle of a step cannot be closed.
+            self.tasks.stop()
 
     def open_volumes(self) -> None:
         """Recovers and maps as many volumes as may stay open, so that no request has to."""

@@ -7,7 +7,7 @@ from itertools import takewhile
 from hayrick.catalog.edits import AbortUpload, DeleteName, ForgetReleased, RaiseKeyFloor
 from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.directory import Directory
-from hayrick.errors import Error, PreconditionFailed, unwrap
+from hayrick.errors import Error, NotFound, PreconditionFailed, unwrap
 from hayrick.host import Host
 from hayrick.limits import UPLOAD_SILENCE_S_MAX
 from hayrick.model import SECOND_NS, batched
@@ -38,7 +38,7 @@ class Collector:
             self._committer.commit_one(AbortUpload(upload))
         self.delete_expired_names()
         self.empty_queue()
-        self._sweep_after_unclean_stops()
+        self.sweep_after_unclean_stops()
 
     def delete_expired_names(self) -> None:
         """Reads pass over them on time without this; it is what frees their space."""
@@ -64,6 +64,8 @@ class Collector:
 
         if not any(self.unclaimed(recent())):
             return True
+        if self._directory.stray_volume_ids():  # Its heads, and the pieces that they list, only look unclaimed.
+            return False
         # Absence proves nothing while a commit could still arrive. The floor refuses any that does.
         self._committer.commit_one(RaiseKeyFloor(volume_id, key_floor))
         done = True
@@ -87,18 +89,26 @@ class Collector:
         meta = decode_head_meta(needle.meta)
         return self._catalog.head_of(meta.bucket, meta.name) == needle.address
 
-    def _sweep_after_unclean_stops(self) -> None:
-        if not (intents := self._intents.abandoned()):
-            return
-        since_ns = min(intent.since_ns for intent in intents) - _CLOCK_SLACK_NS
-        swept = [self.try_sweep(volume_id, since_ns) for volume_id in self._directory.volume_ids()]
-        if all(swept):
-            for intent in intents:
+    def sweep_after_unclean_stops(self) -> None:
+        since_by_volume: dict[int, int] = {}
+        intents = self._intents.abandoned()
+        for intent in intents:
+            for volume_id in self._directory.volume_ids() if intent.volume_id is None else [intent.volume_id]:
+                since_by_volume[volume_id] = min(intent.since_ns, since_by_volume.get(volume_id, intent.since_ns))
+        waiting = {
+            self._intents.leave_for_later(volume_id, since_ns)
+            for volume_id, since_ns in since_by_volume.items()
+            if not self.try_sweep(volume_id, since_ns - _CLOCK_SLACK_NS)
+        }
+        for intent in intents:
+            if intent.path not in waiting:
                 self._intents.remove(intent)
 
     def try_sweep(self, volume_id: int, since_ns: int = 0) -> bool:
         try:
             return self.sweep(volume_id, since_ns)
-        except Error as error:
+        except NotFound:  # The volume was given up on.
+            return True
+        except (Error, OSError) as error:
             logger.debug("A sweep for orphans must wait: %s", error)
             return False

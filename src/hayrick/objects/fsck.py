@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from hayrick.catalog.edits import DeleteName, DropVolume
 from hayrick.catalog.sqlite import Row
 from hayrick.directory.jobs import WAITING, compact_in_turn
-from hayrick.errors import Error, NotFound, disk_errors, unwrap
+from hayrick.errors import Corrupt, Error, NotFound, disk_errors, unwrap
 from hayrick.objects.box import Box
+from hayrick.objects.reading import WHOLE
 from hayrick.objects.walks import pages_of_rows, trouble_with
 from hayrick.reports import Checked, Finding, FindingKind, FsckMode
 from hayrick.volume.address import COOKIE_DIGITS, pack_address, unpack_address, volume_name
@@ -33,13 +34,16 @@ class Fsck:
         self._repairs, self._forgets = mode != "check", mode == "forget"
         self._checked = Checked()
         # By volume and key. A name that points to one explains it; those left over are blobs, or cannot be named.
-        self._damaged: dict[tuple[int, int], bytes | None] = {}
+        self._damaged: dict[tuple[int, int], Delete | None] = {}
         self._explained: set[tuple[int, int]] = set()
 
     def run(self) -> Events:
         box = self._box
         with disk_errors("check the volumes"):
-            if problems := box.catalog.integrity_problems() or self._stray_volumes():
+            problems = box.catalog.integrity_problems()
+            if problems := problems or [
+                f"it lacks volume {volume_name(each)}" for each in box.directory.stray_volume_ids()
+            ]:
                 yield Finding("damaged_catalog", f"The catalog is damaged ({problems[0]}). Run hayrick rebuild.")
             self._checked = Checked(bytes_total=sum(state.length for state in box.store.states()))
             missing: dict[int, Error] = {}
@@ -56,11 +60,6 @@ class Fsck:
             for volume_id, why in missing.items():
                 yield self._missing_volume(volume_id, why, may_forget=self._forgets and not problems)
         yield replace(self._checked, finished=True)
-
-    def _stray_volumes(self) -> list[str]:
-        """One that was away during a rebuild is full of what look like orphans."""
-        used = [state.id for state in self._box.store.states() if state.totals.next_key]
-        return [f"it lacks volume {volume_name(each)}" for each in used if not self._box.catalog.has_volume(each)]
 
     def _check_volume(self, volume: Volume, *, with_names: bool) -> Events:
         before = self._checked
@@ -96,7 +95,7 @@ class Fsck:
                 if with_names and needle.flags & OWNED and box.collector.is_orphan(needle):
                     orphans += 1
                 elif found.data is None:
-                    self._damaged[volume.id, needle.key] = needle.address
+                    self._damaged[volume.id, needle.key] = Delete(needle.address, only_time_ns=needle.time_ns)
                     if self._repairs:
                         set_needle_aside(box.host.disk, volume.files, needle)
         self._damaged |= {(volume.id, key): None for key in audit.keys(GONE)}
@@ -141,7 +140,8 @@ class Fsck:
         with suppress(NotFound):
             if box.catalog.find(bucket, row.name) == row:  # Or it was overwritten since the page was read.
                 name, is_dead = row.name.decode(), isinstance(troubles[0], NotFound)
-                if drop := self._forgets or (self._repairs and is_dead):
+                is_final = damaged or any(map(self._is_final, addresses, troubles))
+                if drop := bool(self._forgets and is_final) or (self._repairs and is_dead):
                     box.committer.commit([DeleteName(bucket, row.name, row.head)])
                 message = f"The object {f'{bucket}/{name}'!r} " + (
                     "has no bytes any more." if is_dead else "is damaged."
@@ -150,23 +150,33 @@ class Fsck:
                 return Finding(kind, message, bucket=bucket, name=name, repaired=drop)
         return None
 
+    def _is_final(self, address: bytes, trouble: Error | None) -> bool:
+        """A volume that merely would not open may do so tomorrow."""
+        log = self._box.folder.volume(unpack_address(address)[0]).log
+        return isinstance(trouble, Corrupt | NotFound) or not log.exists()
+
     def _name_the_rest(self, *, may_forget: bool) -> Events:
-        for (volume_id, key), address in self._damaged.items():
-            if (volume_id, key) in self._explained:
+        for (volume_id, key), known in self._damaged.items():
+            delete = known or Delete(pack_address(volume_id, key, 0), owned=True)  # Only the catalog needs no cookie.
+            if (volume_id, key) in self._explained or not self._is_still_damaged(delete.address):
                 continue
-            target = address or pack_address(volume_id, key, 0)
-            if isinstance(trouble_with(self._box.directory, target), NotFound):
-                continue  # It was deleted meanwhile.
-            forgotten = may_forget and not isinstance(
-                self._box.directory.change([Delete(target, not address)])[0], Error
-            )
-            if address:
+            forgotten = may_forget and not isinstance(self._box.directory.change([delete])[0], Error)
+            if known:
                 kind: FindingKind = "damaged_blob"
-                blob_id, message = address.hex(), f"The blob {address.hex()} is damaged."
+                blob_id = delete.address.hex()
+                message = f"The blob {blob_id} is damaged."
             else:
-                kind, blob_id = "lost_key", target.hex()[:-COOKIE_DIGITS]
+                kind, blob_id = "lost_key", delete.address.hex()[:-COOKIE_DIGITS]
                 message = f"The blob whose id begins with {blob_id} is lost."
             yield Finding(kind, message, volume_name(volume_id), blob_id, repaired=forgotten)
+
+    def _is_still_damaged(self, address: bytes) -> bool:
+        """It may have been deleted or written again since its volume was read."""
+        try:
+            self._box.directory.read(address, WHOLE).data()
+        except Error as error:
+            return not isinstance(error, NotFound)
+        return False
 
     def _missing_volume(self, volume_id: int, why: Error, *, may_forget: bool) -> Finding:
         if forget := may_forget and not self._box.folder.volume(volume_id).log.exists():

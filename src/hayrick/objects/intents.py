@@ -16,6 +16,8 @@ from hayrick.errors import disk_errors
 from hayrick.host import Host
 from hayrick.host.lock import Lock
 
+_ONLY = "-only-"
+
 
 class Intent(NamedTuple):
     path: Path
@@ -24,6 +26,12 @@ class Intent(NamedTuple):
     @property
     def since_ns(self) -> int:
         return int(self.path.stem.split("-")[0])
+
+    @property
+    def volume_id(self) -> int | None:
+        """Set if only that volume is left to sweep."""
+        _, is_narrowed, volume = self.path.stem.partition(_ONLY)
+        return int(volume, 16) if is_narrowed else None
 
 
 class Intents:
@@ -57,6 +65,14 @@ class Intents:
         """Each comes locked, until it is removed or dropped."""
         intents = (Intent(path, self._host.disk.lock(path)) for path in self._folder.glob("*-*.intent"))
         return [intent for intent in intents if intent.lock.acquire(wait=False)]
+
+    def leave_for_later(self, volume_id: int, since_ns: int) -> Path:
+        """Notes one volume that could not be swept, so that the others need not be swept again with it."""
+        path = self._folder / f"{since_ns}{_ONLY}{volume_id:x}.intent"
+        if not path.exists():
+            with disk_errors("note a sweep"):
+                self._host.disk.publish(path, [])
+        return path
 
     def remove(self, intent: Intent) -> None:
         with suppress(OSError):  # It would only cost a needless sweep.

@@ -93,8 +93,8 @@ class Upkeep:
         for chore in chores:
             now_ns = self._host.now_ns()
             if chore.last_ns is None or abs(now_ns - chore.last_ns) >= chore.every_s * SECOND_NS:
-                chore.last_ns = now_ns
                 self._attempt(chore.run)
+                chore.last_ns = self._host.now_ns()  # From its end, so that a slow one leaves time for the rest.
 
     def _attempt(self, work: Callable[[], object]) -> object:
         try:

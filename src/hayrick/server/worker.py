@@ -43,7 +43,7 @@ class _Server(uvicorn.Server):
 
 
 def work(options: Options, authority: Authority, url: str, listener: socket.socket) -> None:
-    box = Box(options.folder, replace(options.settings, resident=True))
+    box = Box(options.folder, replace(options.settings, resident=True, policy_changes={}))  # The parent made them.
     app = App(box, authority, url, options.cache_control)
     config = uvicorn.Config(
         app,
@@ -66,7 +66,7 @@ def work(options: Options, authority: Authority, url: str, listener: socket.sock
         signal.signal(number, server.handle_exit)
     try:
         box.open_volumes()
-        box.upkeep.start()
+        box.start()
         gc.freeze()  # Or each full collection would walk all the modules, with requests waiting.
         server.run([listener])
     finally:

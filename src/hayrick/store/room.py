@@ -1,6 +1,7 @@
 """Decides which writes a nearly full disk takes, and makes room for deletes, which it must always take."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Sequence
 
@@ -9,6 +10,7 @@ from hayrick.store.local import LocalStore
 from hayrick.store.space import SPARE_BYTES
 from hayrick.store.state import best_when_short_of_space
 from hayrick.units import format_size
+from hayrick.volume.changes import Outcome
 from hayrick.volume.compaction import compact
 from hayrick.volume.needle import HEADER_BYTES, Draft
 
@@ -23,17 +25,36 @@ class Room:
     def __init__(self, store: LocalStore) -> None:
         self._store = store
         self._space = store.space
+        self._admitting = threading.Lock()
+        self._bytes_in_flight = 0  # Admitted, but perhaps not yet to be seen in the free space.
 
-    def check(self, volume_id: int | None, drafts: Sequence[Draft], *, rolls_over: bool) -> None:
-        """Raises NoSpace unless the drafts fit, with the reserves left whole."""
+    def if_they_fit(
+        self, volume_id: int | None, drafts: Sequence[Draft], write: Callable[[], list[Outcome]], *, rolls_over: bool
+    ) -> list[Outcome]:
+        """Calls `write` if the drafts fit with the reserves left whole, and otherwise refuses them all."""
         sizes = [len(draft.data) + len(draft.meta) + _NEEDLE_OVERHEAD_BYTES for draft in drafts]
-        if self._space.admits_quickly(size := sum(sizes)):
-            return
+        size = sum(sizes)
+        try:
+            with self._admitting:
+                if sizes and not self._space.admits_quickly(size):
+                    self._measure(volume_id, size + self._bytes_in_flight, max(sizes) if rolls_over else None)
+                self._bytes_in_flight += size
+        except Error as error:
+            return [error] * len(drafts)
+        try:
+            return write()
+        finally:
+            with self._admitting:
+                self._bytes_in_flight -= size
+
+    def _measure(self, volume_id: int | None, size: int, overshoot_max: int | None) -> None:
         with disk_errors("measure the disk"):
             for is_fresh in (False, True):
                 log = None if volume_id is None else self._store.folder.volume(volume_id).log
                 after = size + (log.stat().st_size if log and log.exists() else 0)
-                if self._space.admits(size, min(after, self._space.volume_bytes + max(sizes)) if rolls_over else after):
+                if overshoot_max is not None:
+                    after = min(after, self._space.volume_bytes + overshoot_max)
+                if self._space.admits(size, after):
                     return
                 if not is_fresh:
                     self._space.survey()  # The largest volume may have been compacted since.

@@ -6,6 +6,7 @@ old file is the volume, and stopping at any point costs only the work.
 """
 
 import logging
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -48,12 +49,14 @@ _SYNC_BYTES = 64 * MiB  # Syncing as it goes keeps a mountain of dirty pages fro
 
 def compact(host: Host, volume: Volume, found_damage: Callable[[], None] = lambda: None) -> Job:
     """Only one may run on a volume at a time; the caller sees to that."""
+    pid = os.getpid()
     with disk_errors(f"compact volume {volume.name}"):
         try:
             return (yield from with_a_sound_index(volume, lambda: _compact(host, volume, found_damage)))
         finally:
-            with suppress(OSError):
-                remove_drafts(host, volume.files)
+            if os.getpid() == pid:  # A forked child closes its copy of this job, while the parent's goes on.
+                with suppress(OSError):
+                    remove_drafts(host, volume.files)
 
 
 def remove_drafts(host: Host, files: VolumeFiles) -> None:
