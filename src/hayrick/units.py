@@ -12,13 +12,16 @@ _SIZE = re.compile(_NUMBER + r"(b|bytes?|[kmgtp](i?b)?)?\s*", re.IGNORECASE | re
 _DURATION = re.compile(
     _NUMBER + r"(ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?|w|weeks?|y|years?)?\s*", re.IGNORECASE | re.ASCII
 )
+_CHARACTERS_MAX = 100
 
 
 def parse_size(size: str | int) -> int:
     """Bytes from `4GiB`, `4 gb` or `4G`, which all mean 4 x 1024^3."""
     if not _SIZE.fullmatch(str(size)):
         raise Invalid(f"{size!r} is not a size. Write it like 512KiB, 1.5GiB or 4gb.")
-    return int(humanfriendly.parse_size(str(size), binary=True))
+    if len(str(size)) > _CHARACTERS_MAX or (parsed := humanfriendly.parse_size(str(size), binary=True)) >= 1 << 62:
+        raise Invalid(f"The size {str(size)[:_CHARACTERS_MAX]} is too large; the limit is 4 EiB.")
+    return int(parsed)
 
 
 def parse_duration(duration: str | float) -> float:

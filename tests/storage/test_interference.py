@@ -26,6 +26,7 @@ def moved_away(machine, log):
     disk.rename(log, log.with_suffix(".away"))
     yield
     disk.rename(log.with_suffix(".away"), log)
+    disk.sync_folder(log.parent)
 
 
 def test_forgetting_spares_a_blob_that_was_written_again_meanwhile(machine, box):
@@ -61,6 +62,7 @@ def test_no_sweep_takes_the_names_in_a_volume_that_was_away_during_a_rebuild(mac
     with moved_away(machine, only_volume(machine).log):
         rebuild(machine.root, host=machine.host())
     if crash_after_the_rebuild:
+        machine.open().names.create_bucket(BUCKET)
         die_before_committing(machine)
 
     machine.do_chores(box := machine.open())
@@ -106,15 +108,13 @@ def test_a_volume_that_cannot_be_swept_does_not_make_the_others_be_swept_again(m
 
 def test_a_write_in_flight_counts_against_the_room_for_another(machine):
     machine.drive.capacity = 16 * MiB
-    box = machine.open()
-    first, second = put_blobs(box, b"", b"")
-    large, outcomes = Draft(bytes(5 * MiB)), []
-    machine.drive.plan(lambda: outcomes.extend(box.blobs.put_many([large])), kind="write", suffix=".vol")
+    room, large = machine.open().directory.room, [Draft(bytes(5 * MiB))]
 
-    box.blobs.replace(first, large)
+    def admit(write):
+        return room.if_they_fit(None, large, write, rolls_over=False)
 
-    assert [type(outcome) for outcome in outcomes] == [NoSpace]
-    assert get_blob(box, second) == b""
+    assert [type(outcome) for outcome in admit(lambda: admit(lambda: ["written"]))] == [NoSpace]
+    assert admit(lambda: ["written"]) == ["written"]
 
 
 def test_a_slow_compaction_does_not_hold_up_the_erase_deadline(machine, box):

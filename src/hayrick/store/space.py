@@ -35,7 +35,8 @@ class Space:
         self.capacity = self.free() + sum(sizes)
         self.volume_bytes = _clamp(self.capacity // _VOLUMES_PER_DISK_MIN, VOLUME_BYTES_MIN, self._volume_bytes_wanted)
         self._margin = _clamp(self.capacity // 32, 2 * SPARE_BYTES, 256 * MiB)
-        wanted = _clamp(1 << (sum(sizes) // 128).bit_length(), 2 * SPARE_BYTES, 64 * MiB)
+        share = max(sum(sizes) // 128, min(sum(sizes) // 8, 2 * MiB - 1))  # A delete costs as much in a small store.
+        wanted = _clamp(1 << share.bit_length(), 2 * SPARE_BYTES, 64 * MiB)
         if (lacking := wanted - self._ballast_bytes()) > 0 and self.free() - lacking >= self._largest + self._margin:
             with suppress(OSError):
                 ballast = self._disk.open(self._ballast, create=True)
