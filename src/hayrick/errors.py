@@ -1,8 +1,8 @@
 """Everything that Hayrick raises for bad input, a bad disk or an absent server."""
 
 import errno
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Self, TypeVar
 
 T = TypeVar("T")
 
@@ -16,11 +16,17 @@ class Error(Exception):
 
     code = "InternalError"
     results: Sequence[object] = ()
+    _details: Mapping[str, str] = {}
 
     def __init__(self, message: str, code: str | None = None) -> None:
         super().__init__(message)
         if code:
             self.code = code
+
+    def with_details(self, **details: str) -> Self:
+        """More elements for the error as S3 shows it."""
+        self._details = details
+        return self
 
 
 class NotFound(Error):
@@ -48,7 +54,7 @@ class Unavailable(Error):
 
 
 class Denied(Error):
-    """The credentials are missing or wrong."""
+    """The credentials are missing or wrong, do not allow this, or a quota is used up."""
 
     code = "AccessDenied"
 
@@ -87,6 +93,11 @@ class PreconditionFailed(Error):
     """A conditional request found another version than it expected."""
 
     code = "PreconditionFailed"
+
+    @classmethod
+    def of(cls, condition: str) -> Self:
+        """s3fs looks for these very words, and for the detail."""
+        return cls(f"At least one of the pre-conditions did not hold: {condition}.").with_details(Condition=condition)
 
 
 class Unsupported(Error):

@@ -6,10 +6,9 @@ from msgspec import Struct
 
 from hayrick.errors import Invalid
 from hayrick.limits import KiB, MiB
-from hayrick.model import SECOND_NS, duration_ns
+from hayrick.model import DAY_NS, duration_ns
 from hayrick.units import parse_size
 
-DAY_NS = 86_400 * SECOND_NS
 _RATE_MIN = 64 * KiB
 
 

@@ -20,7 +20,7 @@ def machine(tmp_path: Path) -> Iterator[Machine]:
 def box(machine: Machine) -> Box:
     """With one bucket."""
     box = machine.open()
-    box.names.create_bucket(BUCKET)
+    box.buckets.create(BUCKET)
     return box
 
 

@@ -73,7 +73,7 @@ class Ledger:
 
     def ensure_bucket(self, box: Box) -> None:
         if BUCKET not in box.catalog.buckets():
-            box.names.create_bucket(BUCKET)
+            box.buckets.create(BUCKET)
             self.has_bucket = True
 
     def put_blobs(self, box: Box, *blobs: bytes) -> None:

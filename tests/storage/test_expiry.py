@@ -2,6 +2,7 @@
 
 import pytest
 
+from hayrick.buckets import BucketChange
 from hayrick.catalog.edits import ABSENT
 from hayrick.errors import Conflict, NotFound, PreconditionFailed, unwrap
 from hayrick.limits import KiB
@@ -82,7 +83,7 @@ def test_an_object_goes_on_time_from_every_view(machine: Machine, box: Box, size
     machine.clock.advance(59.9)
     assert get_object(box, "folder/brief") == bytes(size)
     with pytest.raises(Conflict):
-        box.names.delete_bucket(BUCKET)
+        box.buckets.delete(BUCKET)
 
     machine.clock.advance(0.1)
 
@@ -92,7 +93,7 @@ def test_an_object_goes_on_time_from_every_view(machine: Machine, box: Box, size
     assert isinstance(box.names.find_many(BUCKET, ["folder/brief"])[0], NotFound)
     (refusal,) = box.names.put_many([(Target(BUCKET, b"folder/brief", only_head=head), b"new")])
     assert isinstance(refusal, PreconditionFailed)
-    box.names.delete_bucket(BUCKET)
+    box.buckets.delete(BUCKET)
     assert box.status()["needles"] == 0
 
 
@@ -109,12 +110,12 @@ def test_an_expired_name_is_free_and_its_next_holder_stays(machine: Machine, box
 
 def test_a_buckets_default_covers_later_objects_that_have_no_time_of_their_own(machine: Machine, box: Box) -> None:
     put_object(box, "earlier", b"x")
-    box.names.set_bucket_ttl(BUCKET, 30 * SECOND_NS)
+    box.buckets.change(BUCKET, BucketChange(ttl_ns=30 * SECOND_NS))
     put_object(box, "large", bytes(5 * PIECE_BYTES))
     box.names.put_many([(Target(BUCKET, b"batched"), b"x")])
     put_object(box, "longer", b"x", A_MINUTE)
     put_object(box, "never", b"x", Attributes(ttl_ns=0))
-    box.names.set_bucket_ttl(BUCKET, 0)
+    box.buckets.change(BUCKET, BucketChange(ttl_ns=0))
     put_object(box, "undone", b"x")
 
     for expected in ["earlier", "longer", "never", "undone"], ["earlier", "never", "undone"]:

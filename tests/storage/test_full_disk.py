@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("no_waiting_for_room")
 def box(machine: Machine) -> Box:
     machine.drive.capacity = 2 * MiB
     box = machine.open()
-    box.names.create_bucket(BUCKET)
+    box.buckets.create(BUCKET)
     return box
 
 
@@ -77,7 +77,7 @@ def test_names_and_buckets_can_be_deleted_and_then_writes_resume(
     machine: Machine, box: Box, size: int, at_a_time: int
 ) -> None:
     names: list[str] = []
-    box.names.create_bucket("empty")
+    box.buckets.create("empty")
     with pytest.raises(NoSpace):
         while True:
             batch = [f"{len(names) + number:0100}" for number in range(10)]
@@ -85,7 +85,7 @@ def test_names_and_buckets_can_be_deleted_and_then_writes_resume(
             names += batch
     assert get_object(box, names[0]) == bytes(size)
 
-    box.names.delete_bucket("empty")
+    box.buckets.delete("empty")
     ledger = Ledger()
     ledger.objects = {name: {bytes(size)} for name in names}
     for doomed in batched(names[len(names) // 10 :], at_a_time):

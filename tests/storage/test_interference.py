@@ -62,7 +62,7 @@ def test_no_sweep_takes_the_names_in_a_volume_that_was_away_during_a_rebuild(mac
     with moved_away(machine, only_volume(machine).log):
         rebuild(machine.root, host=machine.host())
     if crash_after_the_rebuild:
-        machine.open().names.create_bucket(BUCKET)
+        machine.open().buckets.create(BUCKET)
         die_before_committing(machine)
 
     machine.do_chores(box := machine.open())

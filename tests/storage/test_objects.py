@@ -91,7 +91,7 @@ def test_the_edit_log_has_no_gaps_and_replays_into_an_equal_catalog(tmp_path: Pa
         assert workload.errors
         refused, _ = box.catalog.commit([CreateBucket(BUCKET, 1), CreateBucket("second", 2)])
         assert isinstance(refused, Conflict)
-        box.names.delete_bucket("second")
+        box.buckets.delete("second")
         put_object(box, "large", bytes(2 * PIECE_BYTES))
         box.names.begin_upload(Target(BUCKET, b"open")).write(bytes(2 * PIECE_BYTES))
         box.names.delete(BUCKET, b"a")

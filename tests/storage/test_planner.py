@@ -7,8 +7,8 @@ import pytest
 
 from hayrick.directory.planner import ROUTINE, Situation, plan, plan_request
 from hayrick.limits import GiB, KiB, MiB
-from hayrick.model import SECOND_NS
-from hayrick.policy import DAY_NS, Policy
+from hayrick.model import DAY_NS, SECOND_NS
+from hayrick.policy import Policy
 from hayrick.reports import Task
 from hayrick.store.state import VolumeState
 from hayrick.volume.address import volume_name

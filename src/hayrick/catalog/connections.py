@@ -22,10 +22,9 @@ _SETTINGS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
 class Connection:
     """`with` gives the SQLite connection to one thread, and turns its errors into ours."""
 
-    def __init__(self, path: Path, vfs: str | None, flags: int = apsw.SQLITE_OPEN_READWRITE) -> None:
+    def __init__(self, path: Path, vfs: str | None) -> None:
         self._path = path
         self._vfs = vfs
-        self._flags = flags
         self.wal_pages = 1000  # How long the write-ahead log gets. Set it before the first use.
         self.wal_bytes_kept = 16 * MiB  # What it is cut back to after a large commit. Likewise.
         self._in_use = threading.Lock()
@@ -37,7 +36,7 @@ class Connection:
         self._in_use.acquire()
         try:
             if self._db is None:
-                db = apsw.Connection(os.fspath(self._path), flags=self._flags, vfs=self._vfs)
+                db = apsw.Connection(os.fspath(self._path), flags=apsw.SQLITE_OPEN_READWRITE, vfs=self._vfs)
                 db.set_busy_timeout(_BUSY_TIMEOUT_MS)
                 db.execute(_SETTINGS).fetchall()
                 db.pragma("journal_size_limit", self.wal_bytes_kept)

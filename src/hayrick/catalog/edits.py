@@ -1,7 +1,12 @@
 """The edits: every change that a catalog can undergo. The edit log holds them as MessagePack arrays, tag first."""
 
-from msgspec import Struct
+from typing import Any
 
+from msgspec import Struct, field
+
+from hayrick.accounts import AuditEntry, NewKey, User
+from hayrick.buckets import Acl, BucketChange, BucketSettings, Tags
+from hayrick.catalog.records import Completion, Multipart, Part
 from hayrick.policy import Policy
 from hayrick.reports import Task
 
@@ -36,15 +41,39 @@ class RaiseKeyFloor(_Edit):
 class CreateBucket(_Edit):
     bucket: str
     created_ns: int
+    settings: BucketSettings = field(default_factory=BucketSettings)
 
 
 class DeleteBucket(_Edit):
     bucket: str
 
 
-class SetBucketTtl(_Edit):
+class ChangeBucket(_Edit):
     bucket: str
-    ttl_ns: int
+    change: BucketChange
+
+
+class AddUser(_Edit):
+    user: User
+
+
+class ChangeUser(_Edit):
+    name: str
+    fields: dict[str, Any]
+
+
+class RemoveUser(_Edit):
+    name: str
+
+
+class AddKey(_Edit):
+    key: NewKey
+    succeeds: str | None = None  # That key ends after the grace.
+    grace_ns: int = 0
+
+
+class RevokeKey(_Edit):
+    access_key: str
 
 
 class ClaimPieces(_Edit):
@@ -89,6 +118,50 @@ class PutName(_Edit):
     only_head: bytes | None = None  # Refuse unless the name points here; ABSENT for "nowhere".
     expires_ns: int = 0
     time_ns: int = 0  # To `only_head`, a name that had expired by then points nowhere.
+    acl: Acl | None = None
+    tags: Tags | None = None
+    is_adopted: bool = False  # It was acknowledged once, so no quota refuses it.
+
+
+class LabelName(_Edit):
+    """None leaves a label as it is."""
+
+    bucket: str
+    name: bytes
+    time_ns: int
+    acl: Acl | None = None
+    tags: Tags | None = None
+
+
+class BeginMultipart(_Edit):
+    multipart: Multipart
+
+
+class PutPart(_Edit):
+    """Claims the part's last piece, closes its upload, and releases the part that had its number."""
+
+    multipart: bytes
+    part: Part
+    last_piece: bytes
+    manifest: bytes
+
+
+class CompleteMultipart(_Edit):
+    """Hands the pieces of the parts with these uploads to the name, and releases the other parts."""
+
+    multipart: bytes
+    parts: list[bytes]
+    put: PutName
+    completion: Completion
+    has_inner_manifests: bool
+
+
+class AbortMultipart(_Edit):
+    multipart: bytes
+
+
+class ForgetCompletions(_Edit):
+    before_ns: int
 
 
 class DeleteName(_Edit):
@@ -120,24 +193,19 @@ class UpdateTask(_Edit):
     task: Task
 
 
-ABSENT = b""
+class Audited(_Edit):
+    """Adds to the audit log if the edit is accepted. Without one it records the delete of a blob."""
 
-Edit = (
-    AddVolume
-    | RaiseKeyFloor
-    | CreateBucket
-    | DeleteBucket
-    | ClaimPieces
-    | AbortUpload
-    | PutName
-    | DeleteName
-    | ForgetReleased
-    | DropVolume
-    | MarkVerified
-    | SetBucketTtl
-    | AdoptPieces
-    | SetPolicy
-    | QueueTask
-    | UpdateTask
-    | ReleaseRival
-)
+    entry: AuditEntry
+    edit: "Edit | None" = None
+
+
+ABSENT = b""
+DELETES = DeleteName | AbortMultipart
+
+SettingsEdit = CreateBucket | ChangeBucket | DeleteBucket | AddUser | ChangeUser | RemoveUser | AddKey | RevokeKey
+_NameEdit = PutName | DeleteName | LabelName | ReleaseRival
+_PieceEdit = ClaimPieces | AdoptPieces | AbortUpload | ForgetReleased
+_MultipartEdit = BeginMultipart | PutPart | CompleteMultipart | AbortMultipart | ForgetCompletions
+_VolumeEdit = AddVolume | DropVolume | MarkVerified | RaiseKeyFloor | SetPolicy | QueueTask | UpdateTask
+Edit = SettingsEdit | _NameEdit | _PieceEdit | _MultipartEdit | _VolumeEdit | Audited

@@ -11,8 +11,31 @@ CREATE TABLE volumes (
 CREATE TABLE buckets (
     bucket TEXT PRIMARY KEY,
     created_ns INTEGER NOT NULL,
-    ttl_ns INTEGER NOT NULL DEFAULT 0
+    owner TEXT NOT NULL,
+    bytes INTEGER NOT NULL DEFAULT 0,
+    objects INTEGER NOT NULL DEFAULT 0,
+    settings BLOB NOT NULL
+) STRICT;
+CREATE INDEX buckets_by_owner ON buckets (owner);
+CREATE TABLE users (name TEXT PRIMARY KEY, record BLOB NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TABLE keys (
+    access_key TEXT PRIMARY KEY,
+    user TEXT NOT NULL,
+    read_only INTEGER NOT NULL,
+    created_ns INTEGER NOT NULL,
+    expires_ns INTEGER NOT NULL,
+    secret_key TEXT NOT NULL  -- Checking a signature takes the secret itself, not a hash of it.
 ) STRICT, WITHOUT ROWID;
+CREATE TABLE audit (
+    time_ns INTEGER NOT NULL,
+    user TEXT NOT NULL,
+    access_key TEXT NOT NULL,
+    action TEXT NOT NULL,
+    target TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    number INTEGER PRIMARY KEY,
+    is_delete INTEGER NOT NULL  -- Only these are trimmed, so that a flood of them cannot hide a change of rights.
+) STRICT;
 CREATE TABLE names (
     bucket TEXT NOT NULL,
     name BLOB NOT NULL,
@@ -22,12 +45,33 @@ CREATE TABLE names (
     modified_ns INTEGER NOT NULL,
     upload BLOB,  -- Whose pieces it owns.
     expires_ns INTEGER NOT NULL,  -- 0 is never.
+    stored_ns INTEGER NOT NULL,  -- Lifecycle rules count from here, since an import brings old times along.
+    acl TEXT,
+    tags BLOB,
     PRIMARY KEY (bucket, name)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX names_by_expiry ON names (expires_ns) WHERE expires_ns > 0;
 CREATE TABLE open_uploads (upload BLOB PRIMARY KEY, alive_ns INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 CREATE TABLE pieces (address BLOB PRIMARY KEY, upload BLOB NOT NULL) STRICT, WITHOUT ROWID;
 CREATE INDEX pieces_by_upload ON pieces (upload);
+CREATE TABLE multiparts (
+    id BLOB PRIMARY KEY,
+    bucket TEXT NOT NULL,
+    name BLOB NOT NULL,
+    record BLOB NOT NULL,
+    completed_ns INTEGER NOT NULL DEFAULT 0,
+    completion BLOB
+) STRICT, WITHOUT ROWID;
+CREATE INDEX multiparts_in_order ON multiparts (completed_ns, bucket, name, id);
+CREATE TABLE parts (
+    multipart BLOB NOT NULL,
+    number INTEGER NOT NULL,
+    upload BLOB NOT NULL,
+    size INTEGER NOT NULL,
+    record BLOB NOT NULL,
+    manifest BLOB NOT NULL,
+    PRIMARY KEY (multipart, number)
+) STRICT, WITHOUT ROWID;
 CREATE TABLE released (address BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;  -- Needles that await their tombstones.
 CREATE TABLE tasks (
     kind TEXT NOT NULL,

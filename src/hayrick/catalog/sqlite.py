@@ -1,22 +1,29 @@
 """The catalog on SQLite."""
 
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import apsw
 import msgspec
 
-from hayrick.catalog.apply import Transaction, no_such_bucket
+from hayrick.accounts import Usage
+from hayrick.buckets import BucketSettings
+from hayrick.catalog.apply import apply
 from hayrick.catalog.connections import Connection
 from hayrick.catalog.edits import Edit
+from hayrick.catalog.meter import Allowance, allowances
+from hayrick.catalog.queries import AccountQueries, MultipartQueries
+from hayrick.catalog.reader import Reader
+from hayrick.catalog.records import BucketRow, Row, decode_settings, no_such_bucket
 from hayrick.catalog.schema import TABLES
+from hayrick.catalog.transaction import Transaction
 from hayrick.catalog.watermark import Watermark
 from hayrick.errors import Corrupt, Error, NoSpace, Unavailable, disk_errors, unwrap
 from hayrick.host import Host
 from hayrick.host.disk import Disk
+from hayrick.model import Entry
 from hayrick.policy import Policy
 from hayrick.reports import Task
 from hayrick.volume.superblock import FORMAT_VERSION, check_format_version
@@ -27,10 +34,9 @@ _DISK_BYTES_PER_EDIT = 16_384
 _DISK_BYTES_PER_WAL_PAGE = 1 << 20
 _DISK_BYTES_PER_WAL_BYTE = 32
 SIDE_FILES = ("-journal", "-wal", "-shm")
-_LIVE_ROWS = """
-    SELECT name, head, size, etag, modified_ns, upload, expires_ns FROM names
-    WHERE bucket = ?1 AND (expires_ns = 0 OR expires_ns > ?2)
-"""
+_LIVE = "FROM names WHERE bucket = ?1 AND (expires_ns = 0 OR expires_ns > ?2)"
+_LIVE_ROWS = f"SELECT name, head, size, etag, modified_ns, upload, expires_ns, stored_ns, acl, tags {_LIVE}"
+_BETWEEN = "AND name >= ? AND name < ? ORDER BY name LIMIT ?"
 _FIND = f"{_LIVE_ROWS} AND name = ?"
 
 _encode_edit = msgspec.msgpack.Encoder().encode
@@ -38,22 +44,13 @@ _decode_task = msgspec.msgpack.Decoder(Task).decode
 _decode_edit = msgspec.msgpack.Decoder(Edit).decode
 
 
-class Row(NamedTuple):
-    name: bytes
-    head: bytes
-    size: int
-    etag: str
-    modified_ns: int
-    upload: bytes | None
-    expires_ns: int
-
-
 def create_catalog(disk: Disk, path: Path, cluster_id: bytes) -> None:
     """Builds it under another name, so that a catalog is either absent or complete."""
     draft = path.with_name(path.name + ".tmp")
     for suffix in ("", *SIDE_FILES):
         disk.remove(draft.with_name(draft.name + suffix))
-    connection = Connection(draft, disk.sqlite_vfs, apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE)
+    disk.publish(draft, [], private=True)  # It will hold secret keys, and SQLite gives its side files the same mode.
+    connection = Connection(draft, disk.sqlite_vfs)
     try:
         with connection as db:
             with db:
@@ -73,11 +70,11 @@ class Catalog:
         self._now_ns = host.now_ns
         self.watermark = watermark
         self._edits_kept = EDITS_KEPT
-        self._path = path
-        self._vfs = host.disk.sqlite_vfs
         self._writers = host.disk.lock(lock_path)  # A queue; SQLite's own busy handler polls and sleeps.
-        self._writer = Connection(path, self._vfs)
-        self._idle_readers: deque[Connection] = deque()
+        self._writer = Connection(path, host.disk.sqlite_vfs)
+        self._reader = reader = Reader(path, host.disk.sqlite_vfs)
+        self._rows, self._column, self._value = reader.rows, reader.column, reader.value
+        self.accounts, self.multiparts = AccountQueries(reader), MultipartQueries(reader)
         version = self._value("PRAGMA user_version")
         if not version:
             raise Corrupt(f"The catalog {path.name} is empty.")
@@ -114,10 +111,14 @@ class Catalog:
         with disk_errors("lock the catalog"), self._writers, self._writer as db:
             try:
                 db.execute("BEGIN IMMEDIATE")
-                outcomes, last_number = _apply_and_log(db, edits, self._edits_kept)
+                outcomes = _apply_all(tables := Transaction(db), edits)
+                accepted = [edit for edit, end in zip(edits, outcomes, strict=True) if not isinstance(end, Error)]
+                last_number = _log(db, accepted, self._edits_kept)
                 db.execute("COMMIT")
                 if last_number:
                     self.watermark.write(last_number)
+                    if tables.changed_settings:
+                        self.watermark.settings_edit[0] = last_number
             finally:
                 if db.in_transaction:
                     with suppress(apsw.Error):
@@ -128,7 +129,7 @@ class Catalog:
         return unwrap(self.commit([edit])[0])
 
     def find(self, bucket: str, name: bytes) -> Row | None:
-        """Raises if the bucket itself is missing. Like the next two, it passes over a name that has expired."""
+        """Raises if the bucket itself is missing. Like the next three, it passes over a name that has expired."""
         if found := self._rows(_FIND, bucket, self._now_ns(), name):
             return Row._make(found[0])
         self.check_bucket(bucket)
@@ -141,8 +142,11 @@ class Catalog:
         return [found.get(name) for name in names]
 
     def rows_between(self, bucket: str, start: bytes, stop: bytes, limit: int) -> list[Row]:
-        sql = f"{_LIVE_ROWS} AND name >= ? AND name < ? ORDER BY name LIMIT ?"
-        return list(map(Row._make, self._rows(sql, bucket, self._now_ns(), start, stop, limit)))
+        return list(map(Row._make, self._rows(f"{_LIVE_ROWS} {_BETWEEN}", bucket, self._now_ns(), start, stop, limit)))
+
+    def entries_between(self, bucket: str, start: bytes, stop: bytes, limit: int) -> list[Entry]:
+        sql = f"SELECT CAST(name AS TEXT), size, etag, modified_ns {_LIVE} {_BETWEEN}"
+        return list(starmap(Entry, self._rows(sql, bucket, self._now_ns(), start, stop, limit)))
 
     def head_of(self, bucket: str, name: bytes) -> bytes | None:
         head: bytes | None = self._value("SELECT head FROM names WHERE bucket = ? AND name = ?", bucket, name)
@@ -159,17 +163,24 @@ class Catalog:
         return self._rows(sql, self._now_ns(), limit)
 
     def check_bucket(self, bucket: str) -> None:
-        self.bucket_ttl_ns(bucket)
-
-    def bucket_ttl_ns(self, bucket: str) -> int:
-        ttl_ns: int | None = self._value("SELECT ttl_ns FROM buckets WHERE bucket = ?", bucket)
-        if ttl_ns is None:
+        if not self._value("SELECT 1 FROM buckets WHERE bucket = ?", bucket):
             raise no_such_bucket(bucket)
-        return ttl_ns
 
-    def buckets(self) -> dict[str, int]:
-        """Each bucket's time of creation, in order of name."""
-        return dict(self._rows("SELECT bucket, created_ns FROM buckets ORDER BY bucket"))
+    def bucket_settings(self, bucket: str) -> BucketSettings:
+        if (packed := self._value("SELECT settings FROM buckets WHERE bucket = ?", bucket)) is None:
+            raise no_such_bucket(bucket)
+        return decode_settings(packed)
+
+    def buckets(self, start: str = "", limit: int = -1) -> dict[str, BucketRow]:
+        """In order of name."""
+        sql = "SELECT bucket, created_ns, settings, bytes, objects FROM buckets WHERE bucket >= ? ORDER BY 1 LIMIT ?"
+        return {
+            bucket: BucketRow(created_ns, decode_settings(packed), Usage(*used))
+            for bucket, created_ns, packed, *used in self._rows(sql, start, limit)
+        }
+
+    def allowances(self, bucket: str) -> list[Allowance]:
+        return allowances(self._rows, bucket)
 
     def has_volume(self, volume_id: int) -> bool:
         return volume_id < 1 << 63 and bool(self._value("SELECT 1 FROM volumes WHERE id = ?", volume_id))
@@ -212,46 +223,29 @@ class Catalog:
         return [(number, _decode_edit(record)) for number, record in rows]
 
     def close(self) -> None:
-        for connection in (*self._idle_readers, self._writer):
-            connection.close()
-
-    def _rows(self, sql: str, *values: int | str | bytes) -> list[Any]:
-        try:
-            connection = self._idle_readers.pop()
-        except IndexError:
-            connection = Connection(self._path, self._vfs)
-        try:
-            with connection as db:
-                return db.execute(sql, values).fetchall()
-        finally:
-            self._idle_readers.append(connection)
-
-    def _column(self, sql: str, *values: int | str | bytes) -> list[Any]:
-        return [value for (value,) in self._rows(sql, *values)]
-
-    def _value(self, sql: str, *values: int | str | bytes) -> Any:
-        rows = self._rows(sql, *values)
-        return rows[0][0] if rows else None
+        self._reader.close()
+        self._writer.close()
 
 
-def _apply_and_log(
-    db: apsw.Connection, edits: Sequence[Edit], edits_kept: int
-) -> tuple[list[list[bytes] | Error], int]:
-    """Also gives the number of the last edit, or 0 if all were refused."""
-    last = 0
-    transaction = Transaction(db)
+def _apply_all(tables: Transaction, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
     outcomes: list[list[bytes] | Error] = []
-    records = []
     for edit in edits:
         try:
-            outcomes.append(transaction.apply(edit))
-            records.append((_encode_edit(edit),))
+            outcomes.append(apply(tables, edit))
         except Error as refusal:
             outcomes.append(refusal)
-    if records:
-        # SQLite numbers a row one past the highest, and the highest is never trimmed, so there are no gaps.
-        db.executemany("INSERT INTO edits (record) VALUES (?)", records)
-        last = db.last_insert_rowid()
-        if last % _TRIM_EVERY < len(records):
-            db.execute("DELETE FROM edits WHERE number <= ?", (last - edits_kept,))
-    return outcomes, last
+    tables.meter.save()
+    return outcomes
+
+
+def _log(db: apsw.Connection, edits: Sequence[Edit], kept: int) -> int:
+    """Gives the number of the last edit, or 0 if there is none."""
+    if not edits:
+        return 0
+    # SQLite numbers a row one past the highest, and the highest is never trimmed, so there are no gaps.
+    db.executemany("INSERT INTO edits (record) VALUES (?)", [(_encode_edit(edit),) for edit in edits])
+    last = db.last_insert_rowid()
+    if last % _TRIM_EVERY < len(edits):
+        db.execute("DELETE FROM edits WHERE number <= ?", (last - kept,))
+        db.execute("DELETE FROM audit WHERE is_delete AND number <= (SELECT max(number) FROM audit) - ?", (kept,))
+    return last

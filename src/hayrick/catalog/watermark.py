@@ -10,12 +10,15 @@ from hayrick.host.disk import Disk
 from hayrick.volume.sealed import SEAL_BYTES, seal, unseal
 
 _BYTES = 8 + SEAL_BYTES
+_SETTINGS_AT = 16
 
 
 class Watermark:
     def __init__(self, disk: Disk, path: Path) -> None:
         self._file = disk.open(path, create=True)
-        self._mapping = self._file.map(_BYTES)
+        self._mapping = self._file.map(_SETTINGS_AT + 8)
+        # Its one word is the last edit that changed a setting: a process that sees it move forgets what it knew.
+        self.settings_edit = memoryview(self._mapping)[_SETTINGS_AT:].cast("Q")
 
     def read(self) -> int:
         return int.from_bytes(unseal(self._mapping[:_BYTES]) or b"", "little")

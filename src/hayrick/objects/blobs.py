@@ -1,17 +1,23 @@
-"""Blobs: needles that are reached by their id, with no help from the catalog."""
+"""Blobs: needles that are reached by their id, with no row in the catalog."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
+from hayrick.accounts import ADMINISTRATOR, Caller
 from hayrick.directory.directory import Directory
 from hayrick.errors import Error, Invalid, NotFound, unwrap
 from hayrick.limits import BATCH_BYTES_MAX
 from hayrick.model import PLAIN, Attributes, Bytes, check_blob_size, each_valid
+from hayrick.objects.audit import audited
+from hayrick.objects.committer import Committer
 from hayrick.objects.meta import BlobMeta, encode_meta
 from hayrick.objects.reading import WHOLE, WINDOW, check_fits_a_batch, read_many
 from hayrick.volume.address import no_such_blob, parse_id, unpack_address
 from hayrick.volume.changes import Delete, Outcome, Receipt, Replace
 from hayrick.volume.needle import OWNED, Draft, Needle
+
+logger = logging.getLogger(__name__)
 
 
 def blob_draft(data: Bytes, attributes: Attributes) -> Draft:
@@ -22,7 +28,8 @@ def blob_draft(data: Bytes, attributes: Attributes) -> Draft:
 
 
 class Blobs:
-    def __init__(self, directory: Directory, now_ns: Callable[[], int]) -> None:
+    def __init__(self, directory: Directory, committer: Committer, now_ns: Callable[[], int]) -> None:
+        self._committer = committer
         self._directory = directory
         self._now_ns = now_ns
 
@@ -48,11 +55,19 @@ class Blobs:
     def replace(self, blob_id: str, draft: Draft, only_time_ns: int | None = None) -> Receipt:
         return unwrap(self._directory.change([Replace(parse_id(blob_id), draft, only_time_ns)])[0])
 
-    def delete(self, blob_id: str, only_time_ns: int | None = None) -> None:
-        unwrap(self._directory.change([Delete(parse_id(blob_id), only_time_ns=only_time_ns)])[0])
+    def delete(self, blob_id: str, only_time_ns: int | None = None, by: Caller = ADMINISTRATOR) -> None:
+        unwrap(self._delete([Delete(parse_id(blob_id), only_time_ns=only_time_ns)], by)[0])
 
-    def delete_many(self, blob_ids: Sequence[str]) -> list[Outcome]:
-        return each_valid(blob_ids, lambda blob_id: Delete(parse_id(blob_id)), self._directory.change)
+    def delete_many(self, blob_ids: Sequence[str], by: Caller = ADMINISTRATOR) -> list[Outcome]:
+        return each_valid(blob_ids, lambda blob_id: Delete(parse_id(blob_id)), lambda valid: self._delete(valid, by))
+
+    def _delete(self, deletes: list[Delete], by: Caller) -> list[Outcome]:
+        outcomes, now_ns = self._directory.change(deletes), self._now_ns()
+        ids = [each.address.hex() for each, end in zip(deletes, outcomes, strict=True) if isinstance(end, Receipt)]
+        entries = self._committer.commit([audited(None, by, now_ns, "delete-blob", blob_id) for blob_id in ids])
+        if entries and isinstance(entries[0], Error):  # The blobs are gone all the same, and must be reported so.
+            logger.error("%d deletes by %s are missing from the audit log: %s", len(ids), by.user.name, entries[0])
+        return outcomes
 
     def ids(self, after: str | None, limit: int) -> list[str]:
         """The next live ids in their own order, which is also the order on disk. Fewer than `limit` means the end."""

@@ -1,5 +1,6 @@
 """One box: a data folder opened by one process, with all the layers put together."""
 
+import json
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -9,16 +10,22 @@ from typing import Any
 from msgspec.structs import replace
 
 from hayrick import limits
+from hayrick.accounts import ADMINISTRATOR
 from hayrick.catalog.edits import SetPolicy
 from hayrick.directory.directory import Directory
 from hayrick.directory.jobs import remove_leftovers
 from hayrick.directory.tasks import Tasks
 from hayrick.errors import Error, disk_errors
 from hayrick.host import Host
+from hayrick.objects.access import Access
+from hayrick.objects.audit import audited
 from hayrick.objects.blobs import Blobs
+from hayrick.objects.buckets import Buckets
 from hayrick.objects.collector import Collector
 from hayrick.objects.committer import Committer
 from hayrick.objects.intents import Intents
+from hayrick.objects.lifecycle import Lifecycles
+from hayrick.objects.multiparts import Multiparts
 from hayrick.objects.names import Names
 from hayrick.objects.opening import open_catalog
 from hayrick.objects.reconcile import Reconciler
@@ -62,7 +69,8 @@ class Box:
                 remove_leftovers(self.store)
                 self.reconciled = self._reconcile(on_progress) if folder.unreconciled.exists() else None
             if (policy := replace(catalog.policy(), **settings.policy_changes)) != catalog.policy():
-                self.directory.commit_from_reserve([SetPolicy(policy)])
+                record = ADMINISTRATOR, host.now_ns(), "change-policy", "", json.dumps(settings.policy_changes)
+                self.directory.commit_from_reserve([audited(SetPolicy(policy), *record)])
             on_failure.pop_all()
         self._assemble()
 
@@ -81,18 +89,23 @@ class Box:
         intents = self._intents
         self.committer = committer = Committer(directory, intents)
         uploads = Uploads(host, committer)
-        self.blobs = Blobs(directory, host.now_ns)
+        self.blobs = Blobs(directory, committer, host.now_ns)
         self.collector = Collector(host, directory, catalog, committer, intents)
-        self.names = Names(host, directory, catalog, committer, uploads, self.collector)
+        self.access = access = Access(host, catalog)
+        self.buckets = Buckets(host, catalog, committer, self.collector)
+        self.names = Names(host, directory, catalog, access, committer, uploads)
+        self.multiparts = Multiparts(host, catalog, access, committer, uploads)
+        self.lifecycles = Lifecycles(host, catalog, access, committer, self.multiparts)
         self.tasks = Tasks(store, directory, catalog)
         chores = [
             Chore(store.close_retired, every_s=0),
+            Chore(access.forget, every_s=2),
             Chore(store.space.survey, every_s=5),
             Chore(store.checkpoint, every_s=30),
             Chore(intents.withdraw, every_s=10),
             Chore(uploads.keep_alive, every_s=limits.UPLOAD_SILENCE_S_MAX / 6),
         ]
-        duties = [Chore(self.collector.run_once, every_s=1)]
+        duties = [Chore(self.collector.run_once, every_s=1), Chore(self.lifecycles.step, every_s=0)]
         self.upkeep = Upkeep(host, host.disk.lock(self.folder.locks / "upkeep"), chores, duties, self.tasks)
 
     def start(self) -> None:

@@ -5,8 +5,8 @@ from contextlib import nullcontext, suppress
 
 from msgspec import Struct
 
-from hayrick.catalog.apply import BelowKeyFloor
 from hayrick.catalog.edits import Edit
+from hayrick.catalog.transaction import BelowKeyFloor
 from hayrick.directory.directory import Directory
 from hayrick.errors import Error, NotFound, unwrap
 from hayrick.objects.intents import Intents

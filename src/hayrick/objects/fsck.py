@@ -6,10 +6,12 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from hayrick.catalog.edits import DeleteName, DropVolume
-from hayrick.catalog.sqlite import Row
+from hayrick.accounts import ADMINISTRATOR, Caller
+from hayrick.catalog.edits import DropVolume, Edit
+from hayrick.catalog.records import Row
 from hayrick.directory.jobs import WAITING, compact_in_turn
-from hayrick.errors import Corrupt, Error, NotFound, disk_errors, unwrap
+from hayrick.errors import Corrupt, Error, NotFound, disk_errors
+from hayrick.objects.audit import audited
 from hayrick.objects.box import Box
 from hayrick.objects.reading import WHOLE
 from hayrick.objects.walks import pages_of_rows, trouble_with
@@ -29,7 +31,8 @@ Events = Iterator[Finding | Checked]
 class Fsck:
     """Its memory grows with the damage and with one volume's keys, not with the store."""
 
-    def __init__(self, box: Box, mode: FsckMode) -> None:
+    def __init__(self, box: Box, mode: FsckMode, by: Caller = ADMINISTRATOR) -> None:
+        self._by = by
         self._box = box
         self._repairs, self._forgets = mode != "check", mode == "forget"
         self._checked = Checked()
@@ -142,7 +145,7 @@ class Fsck:
                 name, is_dead = row.name.decode(), isinstance(troubles[0], NotFound)
                 is_final = damaged or any(map(self._is_final, addresses, troubles))
                 if drop := bool(self._forgets and is_final) or (self._repairs and is_dead):
-                    box.committer.commit([DeleteName(bucket, row.name, row.head)])
+                    box.names.delete_versions(bucket, [(row.name, row.head)], self._by)
                 message = f"The object {f'{bucket}/{name}'!r} " + (
                     "has no bytes any more." if is_dead else "is damaged."
                 )
@@ -168,6 +171,8 @@ class Fsck:
             else:
                 kind, blob_id = "lost_key", delete.address.hex()[:-COOKIE_DIGITS]
                 message = f"The blob whose id begins with {blob_id} is lost."
+            if forgotten:
+                self._record(None, "delete-blob", blob_id)
             yield Finding(kind, message, volume_name(volume_id), blob_id, repaired=forgotten)
 
     def _is_still_damaged(self, address: bytes) -> bool:
@@ -178,7 +183,10 @@ class Fsck:
             return not isinstance(error, NotFound)
         return False
 
+    def _record(self, edit: Edit | None, action: str, target: str) -> None:
+        self._box.committer.commit_one(audited(edit, self._by, self._box.host.now_ns(), action, target, "fsck"))
+
     def _missing_volume(self, volume_id: int, why: Error, *, may_forget: bool) -> Finding:
         if forget := may_forget and not self._box.folder.volume(volume_id).log.exists():
-            unwrap(self._box.committer.commit([DropVolume(volume_id)])[0])
+            self._record(DropVolume(volume_id), "forget-volume", volume_name(volume_id))
         return Finding("missing_volume", str(why), volume_name(volume_id), repaired=forget)

@@ -4,8 +4,10 @@ import hashlib
 
 from msgspec import Struct
 
+from hayrick.buckets import Acl, Tags
 from hayrick.catalog.edits import Edit, PutName
-from hayrick.catalog.sqlite import Row
+from hayrick.catalog.records import Row
+from hayrick.checksums import Checksum
 from hayrick.errors import TooLarge
 from hayrick.limits import PIECE_BYTES_MAX
 from hayrick.model import PLAIN, Attributes, Bytes, Entry, NewObject, check_time, encode_name, make_attributes
@@ -23,6 +25,9 @@ class Target(Struct, gc=False):
     attributes: Attributes = PLAIN
     modified_ns: int | None = None
     only_head: bytes | None = None
+    acl: Acl | None = None
+    tags: Tags | None = None
+    checksum: Checksum | None = None
     bucket_ttl_ns: int = 0  # `Names` looks it up.
 
 
@@ -41,33 +46,26 @@ def small_head(target: Target, data: Bytes) -> Claim:
     return head(target, data, len(data), hashlib.md5(data, usedforsecurity=False).hexdigest(), upload=None)
 
 
-def head(target: Target, data: Bytes, size: int, etag: str, upload: bytes | None) -> Claim:
+def head(target: Target, data: Bytes, size: int, etag: str, upload: bytes | None, parts: bytes = b"") -> Claim:
     """With an `upload`, `data` is the manifest of its pieces."""
-    meta = HeadMeta(target.bucket, target.name, size, etag, target.attributes, target.modified_ns)
-
+    meta = HeadMeta(
+        target.bucket, target.name, size, etag, target.attributes, target.modified_ns, target.checksum, parts
+    )
     ttl_ns = target.bucket_ttl_ns if target.attributes.ttl_ns is None else target.attributes.ttl_ns
 
     def edit_for(receipt: Receipt) -> Edit:
-        return name_edit(meta, receipt, receipt.time_ns + ttl_ns if ttl_ns else 0, upload, target.only_head)
+        edit = name_edit(meta, receipt, receipt.time_ns + ttl_ns if ttl_ns else 0, upload)
+        edit.only_head, edit.acl, edit.tags = target.only_head, target.acl, target.tags
+        return edit
 
     return Claim(Draft(data, encode_meta(meta), OWNED | HEAD | (MANIFEST if upload else 0), ttl_ns), edit_for)
 
 
-def name_edit(
-    meta: HeadMeta, receipt: Receipt, expires_ns: int, upload: bytes | None, only_head: bytes | None
-) -> PutName:
-    modified_ns = receipt.time_ns if meta.modified_ns is None else meta.modified_ns
+def name_edit(meta: HeadMeta, receipt: Receipt, expires_ns: int, upload: bytes | None) -> PutName:
+    address, time_ns = receipt.address, receipt.time_ns
+    modified_ns = time_ns if meta.modified_ns is None else meta.modified_ns
     return PutName(
-        meta.bucket,
-        meta.name,
-        receipt.address,
-        meta.size,
-        meta.etag,
-        modified_ns,
-        upload,
-        only_head,
-        expires_ns,
-        receipt.time_ns,
+        meta.bucket, meta.name, address, meta.size, meta.etag, modified_ns, upload, None, expires_ns, time_ns
     )
 
 

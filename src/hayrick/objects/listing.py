@@ -1,12 +1,12 @@
-"""Pages of names, by prefix and delimiter."""
+"""Pages of names and of unfinished uploads, by prefix and delimiter."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
+from hayrick.catalog.records import Multipart
 from hayrick.catalog.sqlite import Catalog
 from hayrick.limits import PAGE_ENTRIES_MAX
 from hayrick.model import Entry, Page, encode_text
-from hayrick.objects.heads import entry_of
 
 PAST_ALL = b"\xff"  # UTF-8 never has this byte, so x + this sorts after every name that starts with x.
 _ROWS_AFTER_A_SKIP = 4
@@ -17,26 +17,42 @@ def list_page(
 ) -> Page:
     """Entries that sort after `after`. Names with the delimiter past the prefix fold into one entry, as in S3."""
     catalog.check_bucket(bucket)
-    found = _entries(catalog, bucket, encode_text(prefix), encode_text(delimiter), encode_text(after), limit + 1)
-    entries = list(islice(found, limit + 1))
+    encode_text(delimiter)
+    entries = list(islice(chain.from_iterable(_runs(catalog, bucket, prefix, delimiter, after, limit + 1)), limit + 1))
     return Page(entries[:limit], truncated=len(entries) > limit > 0)
 
 
-def _entries(
-    catalog: Catalog, bucket: str, prefix: bytes, delimiter: bytes, after: bytes, wanted: int
-) -> Iterator[Entry]:
-    start, stop = max(prefix, after + b"\0"), prefix + PAST_ALL
+def list_multiparts(
+    catalog: Catalog, bucket: str, prefix: str, delimiter: str, after: str, after_id: bytes | None
+) -> Iterator[Multipart | str]:
+    """Uploads and folded prefixes. Those of the name `after` itself count only past `after_id`."""
+    position = max((encode_text(prefix), b""), (encode_text(after), PAST_ALL if after_id is None else after_id))
+    count = _ROWS_AFTER_A_SKIP
+    while found := catalog.multiparts.unfinished(bucket, position, prefix.encode() + PAST_ALL, count):
+        count = min(2 * count, PAGE_ENTRIES_MAX)
+        for multipart in found:
+            if folder := _folder_of(multipart.name.decode(), prefix, delimiter):
+                if folder > after:
+                    yield folder
+                position, count = (folder.encode() + PAST_ALL, b""), _ROWS_AFTER_A_SKIP
+                break
+            yield multipart
+            position = multipart.name, multipart.id
+
+
+def _runs(catalog: Catalog, bucket: str, prefix: str, delimiter: str, after: str, wanted: int) -> Iterator[list[Entry]]:
+    start, stop = max(encode_text(prefix), encode_text(after) + b"\0"), prefix.encode() + PAST_ALL
     count = _ROWS_AFTER_A_SKIP if delimiter else wanted
-    while rows := catalog.rows_between(bucket, start, stop, count):
-        count = min(2 * count, wanted)
-        for row in rows:
-            cut = row.name.find(delimiter, len(prefix)) if delimiter else -1
-            if cut < 0:
-                yield entry_of(row)
-                start = row.name + b"\0"
-                continue
-            folder = row.name[: cut + len(delimiter)]
-            if folder > after:
-                yield Entry(folder.decode(), 0, "", 0)
-            start, count = folder + PAST_ALL, _ROWS_AFTER_A_SKIP  # Seek past the folder instead of reading it.
-            break
+    while entries := catalog.entries_between(bucket, start, stop, count):
+        start, count = entries[-1].name.encode() + b"\0", min(4 * count, wanted)
+        for at, entry in enumerate(entries if delimiter else ()):
+            if folder := _folder_of(entry.name, prefix, delimiter):
+                entries[at:] = [Entry(folder, 0, "", 0)] if folder > after else []
+                start, count = folder.encode() + PAST_ALL, _ROWS_AFTER_A_SKIP  # Seek past it instead of reading it.
+                break
+        yield entries
+
+
+def _folder_of(name: str, prefix: str, delimiter: str) -> str | None:
+    cut = name.find(delimiter, len(prefix)) if delimiter else -1
+    return None if cut < 0 else name[: cut + len(delimiter)]

@@ -5,6 +5,7 @@ import struct
 import msgspec
 from msgspec import Struct
 
+from hayrick.checksums import Checksum
 from hayrick.model import DEFAULT_CONTENT_TYPE, PLAIN, Attributes, Bytes
 from hayrick.volume.address import ADDRESS_BYTES
 
@@ -30,11 +31,20 @@ class HeadMeta(Struct, array_like=True, omit_defaults=True, gc=False):
     etag: str
     attributes: Attributes = PLAIN
     modified_ns: int | None = None  # Where it is not the needle's own time.
+    checksum: Checksum | None = None
+    parts: bytes = b""  # If it came in parts, their list: packed, since few reads need it and it can be long.
+
+
+class PartMeta(Struct, array_like=True, gc=False):
+    number: int
+    size: int
+    checksum: Checksum | None
 
 
 encode_meta = msgspec.msgpack.Encoder().encode
 _decode_blob_meta = msgspec.msgpack.Decoder(BlobMeta).decode
 decode_head_meta = msgspec.msgpack.Decoder(HeadMeta).decode
+decode_parts = msgspec.msgpack.Decoder(list[PartMeta]).decode
 
 
 def blob_meta(meta: Bytes) -> BlobMeta:

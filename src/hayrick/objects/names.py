@@ -1,66 +1,73 @@
-"""Buckets and the objects in them."""
+"""The objects in buckets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from hayrick.catalog.edits import CreateBucket, DeleteBucket, DeleteName, SetBucketTtl
-from hayrick.catalog.sqlite import Catalog, Row
+from hayrick.accounts import ADMINISTRATOR, Caller
+from hayrick.buckets import Acl, Tags
+from hayrick.catalog.edits import DeleteName, Edit, LabelName
+from hayrick.catalog.records import Row, no_such_object
+from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.directory import Directory
-from hayrick.errors import Corrupt, Error, NotFound
+from hayrick.errors import Corrupt, Error, NotFound, unwrap
 from hayrick.host import Host
 from hayrick.limits import BATCH_BYTES_MAX
-from hayrick.model import Bytes, Entry, check_bucket_name, each_valid, encode_name
-from hayrick.objects.collector import Collector
+from hayrick.model import Bytes, Entry, each_valid, encode_name
+from hayrick.objects.access import Access
+from hayrick.objects.audit import audited
 from hayrick.objects.committer import Claim, Committer
 from hayrick.objects.heads import Small, Target, entry_of, small_head
 from hayrick.objects.reading import WINDOW, check_fits_a_batch, read_many
+from hayrick.objects.rights import is_allowed
 from hayrick.objects.stored import StoredObject
 from hayrick.objects.uploads import Upload, Uploads
 
-
-def no_such_object(bucket: str, name: bytes) -> NotFound:
-    return NotFound(f"There is no object {name.decode()!r} in the bucket {bucket!r}.", "NoSuchKey")
+Admit = Callable[[Row | None], None]
 
 
 class Names:
     def __init__(
-        self,
-        host: Host,
-        directory: Directory,
-        catalog: Catalog,
-        committer: Committer,
-        uploads: Uploads,
-        collector: Collector,
+        self, host: Host, directory: Directory, catalog: Catalog, access: Access, committer: Committer, uploads: Uploads
     ) -> None:
         self._host = host
         self._directory = directory
         self._catalog = catalog
+        self._access = access
         self._committer = committer
         self._uploads = uploads
-        self._collector = collector
-
-    def create_bucket(self, bucket: str) -> None:
-        self._catalog.commit_one(CreateBucket(check_bucket_name(bucket), self._host.now_ns()))
-
-    def delete_bucket(self, bucket: str) -> None:
-        self._collector.delete_expired_names()
-        self._committer.commit_one(DeleteBucket(bucket))
-
-    def set_bucket_ttl(self, bucket: str, ttl_ns: int) -> None:
-        """The time to live of objects written from now on that are given none; 0 is forever."""
-        self._committer.commit_one(SetBucketTtl(bucket, ttl_ns))
 
     def open(self, bucket: str, name: bytes, bytes_max: int = WINDOW, wait: bool = True) -> StoredObject:
         return self._open(bucket, name, self._catalog.find(bucket, name), bytes_max, wait)
 
-    def _open(self, bucket: str, name: bytes, row: Row | None, bytes_max: int, wait: bool) -> StoredObject:
-        while row:
+    def open_as(self, caller: Caller, bucket: str, name: bytes, bytes_max: int, wait: bool = True) -> StoredObject:
+        """For a caller whose right may hang on the ACL of the very version that is read."""
+        if is_allowed(caller, "read", self._access.settings(bucket)):
+            return self._open(bucket, name, self._catalog.find(bucket, name), bytes_max, wait)
+
+        def admit(row: Row | None) -> None:
+            if row or not is_allowed(caller, "list", self._access.settings(bucket)):  # Or 404 would tell of names.
+                self._access.authorise(caller, "read", bucket, row.acl if row else None)
+
+        return self._open(bucket, name, self._catalog.find(bucket, name), bytes_max, wait, admit)
+
+    def _open(
+        self, bucket: str, name: bytes, row: Row | None, bytes_max: int, wait: bool, admit: Admit | None = None
+    ) -> StoredObject:
+        while True:
+            if admit:
+                admit(row)
+            if row is None:
+                raise no_such_object(bucket, name)
             try:
                 return StoredObject(self._directory, row, self._directory.read(row.head, bytes_max, wait), wait)
             except NotFound:
                 stale, row = row, self._catalog.find(bucket, name)
                 if row == stale:  # Otherwise a writer came between the lookup and the read.
                     raise Corrupt(f"The bytes of {name.decode()!r} are missing from the volumes.") from None
-        raise no_such_object(bucket, name)
+
+    def row(self, bucket: str, name: bytes) -> Row:
+        if (row := self._catalog.find(bucket, name)) is None:
+            raise no_such_object(bucket, name)
+        return row
 
     def find_many(self, bucket: str, names: Sequence[str]) -> list[Entry | Error]:
         return [row if isinstance(row, Error) else entry_of(row) for row in self._rows(bucket, names)]
@@ -81,30 +88,52 @@ class Names:
         return read_many(self._directory, heads, read, BATCH_BYTES_MAX)
 
     def put_many(self, objects: Sequence[Small]) -> list[Entry | Error]:
-        ttls_ns: dict[str, int] = {}
-
         def claim(small: Small) -> Claim:
             target, data = small
-            if target.bucket not in ttls_ns:
-                ttls_ns[target.bucket] = self._catalog.bucket_ttl_ns(target.bucket)
-            target.bucket_ttl_ns = ttls_ns[target.bucket]
+            target.bucket_ttl_ns = self._access.settings(target.bucket).ttl_ns
             return small_head(target, data)
 
         outcomes = each_valid(objects, claim, self._committer.commit)
         return [each if isinstance(each, Error) else entry_of(each) for each in outcomes]
 
     def begin_upload(self, target: Target) -> Upload:
-        target.bucket_ttl_ns = self._catalog.bucket_ttl_ns(target.bucket)
-        return self._uploads.begin(target)
+        target.bucket_ttl_ns = self._access.settings(target.bucket).ttl_ns
+        allowances = self._catalog.allowances(target.bucket)
+        old = self._catalog.find(target.bucket, target.name) if allowances else None
 
-    def delete(self, bucket: str, name: bytes, only_head: bytes | None = None) -> None:
+        def check_size(size: int) -> None:
+            for allowance in allowances:
+                allowance.check(size - old.size if old else size, 0 if old else 1)
+
+        return Upload(self._uploads.begin(), self._committer, check_size, target)
+
+    def label(self, bucket: str, name: bytes, by: Caller, *, acl: Acl | None = None, tags: Tags | None = None) -> None:
+        edit = LabelName(bucket, name, self._host.now_ns(), acl, tags)
+        target = f"{bucket}/{name.decode()}"
+        self._committer.commit_one(audited(edit, by, edit.time_ns, "change-acl", target, acl) if acl else edit)
+
+    def delete(self, bucket: str, name: bytes, only_head: bytes | None = None, by: Caller = ADMINISTRATOR) -> None:
         """Deleting a name that is not there is no error, as in S3."""
-        self._committer.commit_one(DeleteName(bucket, name, only_head, self._host.now_ns()))
+        unwrap(self.delete_versions(bucket, [(name, only_head)], by)[0])
 
-    def delete_many(self, bucket: str, names: Sequence[str]) -> list[Error | None]:
+    def delete_many(self, bucket: str, names: Sequence[str], by: Caller = ADMINISTRATOR) -> list[Error | None]:
         self._catalog.check_bucket(bucket)
-        outcomes = each_valid(names, lambda name: DeleteName(bucket, encode_name(name)), self._committer.commit)
-        return [outcome if isinstance(outcome, Error) else None for outcome in outcomes]
+        return each_valid(
+            names, lambda name: (encode_name(name), None), lambda valid: self.delete_versions(bucket, valid, by)
+        )
+
+    def delete_versions(
+        self, bucket: str, versions: Sequence[tuple[bytes, bytes | None]], by: Caller
+    ) -> list[Error | None]:
+        """Each is a name, and the head that it must have if that matters."""
+        now_ns = self._host.now_ns()
+        changes: list[Edit] = [
+            audited(
+                DeleteName(bucket, name, only_head, now_ns), by, now_ns, "delete-object", f"{bucket}/{name.decode()}"
+            )
+            for name, only_head in versions
+        ]
+        return [outcome if isinstance(outcome, Error) else None for outcome in self._committer.commit(changes)]
 
     def _rows(self, bucket: str, names: Sequence[str]) -> list[Row | Error]:
         def find(encoded: list[bytes]) -> list[Row | Error]:

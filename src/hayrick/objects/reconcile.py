@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from hayrick.catalog import edits
+from hayrick.catalog.records import Part
 from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.directory import Directory
 from hayrick.errors import Corrupt, Error, NotFound
@@ -14,7 +15,7 @@ from hayrick.model import batched
 from hayrick.objects.heads import name_edit
 from hayrick.objects.meta import MANIFEST_ENTRY, HeadMeta, decode_head_meta
 from hayrick.objects.reading import FRONT
-from hayrick.objects.walks import is_dead, pages_of_rows
+from hayrick.objects.walks import is_dead, pages_of_multiparts, pages_of_rows
 from hayrick.reports import Rebuilt
 from hayrick.volume.changes import Receipt
 from hayrick.volume.needle import HEAD, MANIFEST, Needle
@@ -53,6 +54,8 @@ class Reconciler:
             ]:
                 self._catalog.commit(dead)
                 dropped += len(dead)
+        for bucket in self._buckets:
+            self._abort_overtaken_uploads(bucket)
         progress(len(volume_ids), len(volume_ids))
         return Rebuilt(len(self._buckets), self._adopted, dropped, self._problems)
 
@@ -111,14 +114,26 @@ class Reconciler:
         return (head.time_ns, head.address) > (other.time_ns, holder)
 
     def _claims(self, head: Needle, meta: HeadMeta) -> list[edits.Edit]:
-        receipt = Receipt(head.address, head.time_ns)
+        put = name_edit(meta, Receipt(head.address, head.time_ns), head.expires_ns, None)
+        put.is_adopted = True
         if not head.flags & MANIFEST:
-            return [name_edit(meta, receipt, head.expires_ns, None, None)]
+            return [put]
         pieces = list(self._pieces(head))
         if any(is_dead(self._directory, piece) for piece in pieces):
             return []  # Its release had begun.
-        upload = self._new_upload_id()
-        return [edits.AdoptPieces(upload, pieces), name_edit(meta, receipt, head.expires_ns, upload, None)]
+        put.upload = self._new_upload_id()
+        return [edits.AdoptPieces(put.upload, pieces), put]
+
+    def _abort_overtaken_uploads(self, bucket: str) -> None:
+        """An older catalog lists parts whose pieces have since died, or gone to an object that was just adopted."""
+        for page in pages_of_multiparts(self._catalog, bucket):
+            for multipart in page:
+                if not all(map(self._is_whole, self._catalog.multiparts.parts(multipart.id))):
+                    self._catalog.commit_one(edits.AbortMultipart(multipart.id))
+
+    def _is_whole(self, part: Part) -> bool:
+        pieces = self._catalog.pieces_of(part.upload)
+        return len(pieces) == part.piece_count and not any(is_dead(self._directory, piece) for piece in pieces)
 
     def _pieces(self, manifest: Needle) -> Iterator[bytes]:
         with suppress(Corrupt):  # The name still comes back, and answers Corrupt.

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from hayrick.catalog.sqlite import Row
+from hayrick.catalog.records import Row
 from hayrick.directory.directory import Directory
 from hayrick.errors import Corrupt, NotFound
 from hayrick.model import Attributes, Bytes
-from hayrick.objects.meta import MANIFEST_ENTRY, decode_head_meta
+from hayrick.objects.meta import MANIFEST_ENTRY, HeadMeta, decode_head_meta
 from hayrick.objects.reading import FRONT, WINDOW, needle_chunks
 from hayrick.volume.address import unpack_address
 from hayrick.volume.needle import MANIFEST, Needle
@@ -28,8 +28,12 @@ class StoredObject:
         self._parts = self._locate_parts(head, wait)
 
     @property
+    def meta(self) -> HeadMeta:
+        return decode_head_meta(self._head.meta)
+
+    @property
     def attributes(self) -> Attributes:
-        return decode_head_meta(self._head.meta).attributes
+        return self.meta.attributes
 
     def whole(self, wait: bool = True) -> Bytes:
         """All of it at once, which is only for an object no larger than a piece."""

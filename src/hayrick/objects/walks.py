@@ -1,21 +1,32 @@
-"""Goes through all names, a page at a time, for the checks that hold them against the volumes."""
+"""Goes through all names, a page at a time, for upkeep and for the checks against the volumes."""
 
 from collections.abc import Iterator
 
-from hayrick.catalog.sqlite import Catalog, Row
+from hayrick.catalog.records import Multipart, Row
+from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.directory import Directory
 from hayrick.errors import Error, NotFound
-from hayrick.objects.listing import PAST_ALL
+from hayrick.model import batched
+from hayrick.objects.listing import PAST_ALL, list_multiparts
 
 _PAGE_ROWS = 1000
 
 
 def pages_of_rows(catalog: Catalog) -> Iterator[tuple[str, list[Row]]]:
-    for bucket in catalog.buckets():
-        start = b""
-        while rows := catalog.rows_between(bucket, start, PAST_ALL, _PAGE_ROWS):
-            yield bucket, rows
-            start = rows[-1].name + b"\0"
+    return ((bucket, rows) for bucket in catalog.buckets() for rows in pages_under(catalog, bucket, b"", _PAGE_ROWS))
+
+
+def pages_under(catalog: Catalog, bucket: str, prefix: bytes, count: int) -> Iterator[list[Row]]:
+    start = prefix
+    while rows := catalog.rows_between(bucket, start, prefix + PAST_ALL, count):
+        yield rows
+        start = rows[-1].name + b"\0"
+
+
+def pages_of_multiparts(catalog: Catalog, bucket: str) -> Iterator[list[Multipart]]:
+    return batched(
+        (each for each in list_multiparts(catalog, bucket, "", "", "", None) if not isinstance(each, str)), 100
+    )
 
 
 def trouble_with(directory: Directory, address: bytes) -> Error | None:

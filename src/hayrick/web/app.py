@@ -2,37 +2,43 @@
 
 import asyncio
 import logging
-import re
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
 
 from hayrick.errors import Error, WouldBlock
 from hayrick.objects.box import Box
 from hayrick.web import native
-from hayrick.web.auth import Authority
+from hayrick.web.auth.authority import Authority
 from hayrick.web.blob_routes import BlobRoutes
-from hayrick.web.failures import native_failure, s3_failure
+from hayrick.web.failures import native_failure
 from hayrick.web.gatherer import Gatherer
+from hayrick.web.hosts import Hosts
 from hayrick.web.messages import Headers, Message, Receive, Request, Response, Send
-from hayrick.web.object_routes import ObjectRoutes
-from hayrick.web.s3 import S3
+from hayrick.web.s3.front import S3
+from hayrick.web.s3.writing import put_small
 from hayrick.web.threads import Threads
 
 logger = logging.getLogger(__name__)
 
 _BLOBS = b"/v1/blobs"
 _A_BLOB = b"/v1/blobs/"
-_is_plain_object_path = re.compile(rb"/[a-z0-9.-]{3,}/[^?#\x80-\xff]+").fullmatch
+_SLASH, _HASH = b"/#"
 
 
 class App:
-    def __init__(self, box: Box, authority: Authority, url: str, cache_control: str) -> None:
-        self._authority = authority
+    def __init__(
+        self, box: Box, administrator_keys: Iterable[tuple[str, str]], url: str, cache_control: str, domain: str | None
+    ) -> None:
+        self._hosts = hosts = Hosts(domain)
+        self._has_domain = bool(domain)
+        authority = Authority(box, administrator_keys, hosts)
         self._threads = threads = Threads()
         self._blobs = BlobRoutes(box, cache_control)
-        self._objects = ObjectRoutes(box, threads)
         self._native = native.Native(box, self._blobs, authority, threads, url)
-        self._s3 = S3(box, self._objects, authority, threads)
+        self._s3 = S3(box, authority, hosts, threads)
         self._new_blobs = Gatherer(self._blobs.create)
-        self._new_objects = Gatherer(self._objects.put_small)
+        self._new_objects = Gatherer(partial(put_small, box))
 
     def close(self) -> None:
         self._new_blobs.close()
@@ -42,31 +48,41 @@ class App:
     def read_now(self, url: bytes, headers: Headers) -> Response | None:
         """The answer to a GET, if it is a success that needs no waiting. ASGI answers all others."""
         try:
-            if url.startswith(_A_BLOB):
+            if url.startswith(_A_BLOB) and not (self._has_domain and self._hosts.bucket_of(headers)):
                 return self._blobs.read(url[len(_A_BLOB) :].decode("latin-1"), headers, True, False)
-            if _is_plain_object_path(url) and self._authority.allows(headers):
-                return self._objects.read(url, headers, True, False)
+            if self._is_plain_s3(url, headers):
+                return self._s3.read_now(url, headers)
         except (Error, WouldBlock):
             pass
         return None
 
-    def gatherer_for(self, method: bytes, url: bytes, headers: Headers) -> Gatherer | None:
-        """Where a small upload can join a batch, if it is a plain one."""
-        if method == b"POST" and url == _BLOBS:
-            gatherer = self._new_blobs
-        elif method == b"PUT" and _is_plain_object_path(url):
-            gatherer = self._new_objects
-        else:
-            return None
-        return gatherer if self._authority.allows(headers) else None
+    def admit_put(self, method: bytes, url: bytes, headers: Headers) -> tuple[Gatherer[Any], object] | None:
+        """Where a small upload can join a batch, and with what. ASGI answers all others, and gives the refusals."""
+        try:
+            if method == b"POST" and url == _BLOBS and self._is_native(url, headers):
+                self._native.authorised(headers, "write blobs")
+                return self._new_blobs, headers
+            if method == b"PUT" and self._is_plain_s3(url, headers) and (call := self._s3.admit_put(url, headers)):
+                return self._new_objects, call
+        except Error:
+            pass
+        return None
+
+    def _is_native(self, path: bytes, headers: Headers) -> bool:
+        """Under a bucket's own host, /v1/ is a name like any other."""
+        return (path.startswith(native.PREFIX) or path == b"/v1") and not self._hosts.bucket_of(headers)
+
+    def _is_plain_s3(self, url: bytes, headers: Headers) -> bool:
+        return url[0] == _SLASH and _HASH not in url and url.isascii() and not self._is_native(url, headers)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        is_native = (request.path + b"/").startswith(native.PREFIX)
         try:
-            response = await (self._native if is_native else self._s3).handle(request)
+            response = await (self._native if self._is_native(request.path, request.headers) else self._s3).handle(
+                request
+            )
         except Error as error:
-            response = native_failure(error) if is_native else s3_failure(error)
+            response = native_failure(error)
 
         headers = [line.split(b": ", 1) for line in response.head.split(b"\r\n")[:-1]]
         if b"expect" in request.headers and not request.asked_for_body:

@@ -7,6 +7,8 @@ import msgspec
 from crc32c import crc32c
 
 from hayrick import wire
+from hayrick.accounts import Caller
+from hayrick.checksums import bad_digest
 from hayrick.errors import Error, Invalid, NotFound
 from hayrick.limits import BATCH_ITEMS_MAX
 from hayrick.model import Bytes, NewObject, each_valid, make_attributes
@@ -14,13 +16,12 @@ from hayrick.objects.blobs import blob_draft
 from hayrick.objects.box import Box
 from hayrick.objects.heads import Small, checked_object
 from hayrick.volume.needle import Draft
-from hayrick.web.incoming import bad_digest
 from hayrick.web.messages import Headers, Response, document
 
 T = TypeVar("T")
 
 
-def run_batch(box: Box, route: list[str], headers: Headers, body: Bytes) -> Response:
+def run_batch(box: Box, route: list[str], headers: Headers, body: Bytes, by: Caller) -> Response:
     """`route` is the path below /v1/batch: an action on blobs, or a bucket and an action."""
     is_msgpack = b"msgpack" in headers.get(b"content-type", b"").lower()
     codec: Any = msgspec.msgpack if is_msgpack else msgspec.json
@@ -39,7 +40,7 @@ def run_batch(box: Box, route: list[str], headers: Headers, body: Bytes) -> Resp
         case ["get"]:
             results = _results(box.blobs.get_many(read(wire.Ids).ids), _found)
         case ["delete"]:
-            results = _results(box.blobs.delete_many(read(wire.Ids).ids), _deleted)
+            results = _results(box.blobs.delete_many(read(wire.Ids).ids, by), _deleted)
         case [bucket, "put"]:
             entries = each_valid(read(wire.PutObjects).items, lambda item: _object(bucket, item), box.names.put_many)
             results = _results(entries, lambda entry: wire.Result(200, entry=entry))
@@ -49,7 +50,7 @@ def run_batch(box: Box, route: list[str], headers: Headers, body: Bytes) -> Resp
             entries = box.names.find_many(bucket, read(wire.Names).names)
             results = _results(entries, lambda entry: wire.Result(200, entry=entry))
         case [bucket, "delete"]:
-            results = _results(box.names.delete_many(bucket, read(wire.Names).names), _deleted)
+            results = _results(box.names.delete_many(bucket, read(wire.Names).names, by), _deleted)
         case _:
             raise NotFound("The batch routes are put, get and delete, and BUCKET/put, get, find and delete.", "NoRoute")
     return document(200, (wire.MSGPACK if is_msgpack else wire.JSON).encode(), codec.encode(wire.Results(results)))

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from hayrick.errors import Error
+from hayrick.accounts import Caller
+from hayrick.errors import Error, Unsupported
 from hayrick.limits import PIECE_BYTES_MAX
 from hayrick.model import SECOND_NS, Bytes, each_valid
 from hayrick.objects.blobs import blob_draft
@@ -16,8 +17,9 @@ from hayrick.volume.needle import Draft
 from hayrick.web.conditions import CONDITIONS, check_write
 from hayrick.web.content import describe, fill, first_read_bytes, select, with_expiry
 from hayrick.web.failures import native_failure
-from hayrick.web.incoming import attributes_of, plain_attributes, refuse_unknown_headers, verified
+from hayrick.web.incoming import attributes_of, plain_attributes
 from hayrick.web.messages import NO_CONTENT, Headers, Response, document
+from hayrick.web.payload import CHECKSUM_HEADERS, verified
 
 _ETAG = b'"%x-%x"'  # A needle's time and key: new with each replacement, and kept by compaction.
 _STORED_BODY = b'{"id":"%b"}'
@@ -51,16 +53,16 @@ class BlobRoutes:
                 fill(response, needle_chunks(needle, start, stop, wait), stop - start, wait)
         return response
 
-    def create(self, puts: Sequence[tuple[bytes, Headers, Bytes]]) -> list[Response]:
-        outcomes = each_valid(puts, lambda put: _draft(put[1], put[2]), self._blobs.put_many)
+    def create(self, puts: Sequence[tuple[Headers, Bytes]]) -> list[Response]:
+        outcomes = each_valid(puts, lambda put: _draft(*put), self._blobs.put_many)
         return [native_failure(each) if isinstance(each, Error) else _stored(201, each) for each in outcomes]
 
     def replace(self, blob_id: str, headers: Headers, body: Bytes) -> Response:
         return _stored(200, self._blobs.replace(blob_id, _draft(headers, body), self._version(blob_id, headers)))
 
-    def delete(self, blob_id: str, headers: Headers) -> Response:
-        refuse_unknown_headers(headers)
-        self._blobs.delete(blob_id, self._version(blob_id, headers))
+    def delete(self, blob_id: str, headers: Headers, by: Caller) -> Response:
+        _refuse_s3_headers(headers)
+        self._blobs.delete(blob_id, self._version(blob_id, headers), by)
         return NO_CONTENT
 
     def _version(self, blob_id: str, headers: Headers) -> int | None:
@@ -74,9 +76,16 @@ class BlobRoutes:
 
 def _draft(headers: Headers, body: Bytes) -> Draft:
     if (attributes := plain_attributes(headers)) is not None:
-        return blob_draft(verified(headers, body), attributes)
-    refuse_unknown_headers(headers)
-    return blob_draft(verified(headers, body), attributes_of(headers, with_metadata=False))
+        return blob_draft(verified(headers, body)[0], attributes)
+    _refuse_s3_headers(headers)
+    return blob_draft(verified(headers, body)[0], attributes_of(headers, with_metadata=False))
+
+
+def _refuse_s3_headers(headers: Headers) -> None:
+    """Ignoring x-amz-copy-source, say, would store an empty blob over a good one."""
+    for header in headers:
+        if header.startswith(b"x-amz-") and header not in CHECKSUM_HEADERS and header != b"x-amz-date":
+            raise Unsupported(f"The header {header.decode()} is not supported here.")
 
 
 def _stored(status: int, receipt: Receipt) -> Response:

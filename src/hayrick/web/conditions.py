@@ -16,19 +16,14 @@ def is_unchanged(headers: Headers, etag: bytes, modified_s: int) -> bool:
     _check_expected_version(headers, etag, modified_s)
     if (tags := headers.get(b"if-none-match")) is not None:
         return _lists(tags.replace(b"W/", b""), etag)
-    since = _time_of(headers.get(b"if-modified-since"))
+    since = time_of(headers.get(b"if-modified-since"))
     return since is not None and modified_s <= since
 
 
-def check_write(headers: Headers, etag: bytes | None, modified_s: int) -> None:
-    """`etag` is None when nothing is there yet."""
-    if etag is None:
-        if b"if-match" in headers:
-            raise _failed("If-Match")
-        return
+def check_write(headers: Headers, etag: bytes, modified_s: int) -> None:
     _check_expected_version(headers, etag, modified_s)
     if _lists(headers.get(b"if-none-match", b"").replace(b"W/", b""), etag):
-        raise _failed("If-None-Match")
+        raise PreconditionFailed.of("If-None-Match")
 
 
 def wanted_range(headers: Headers, etag: bytes, modified_s: int, size: int) -> range | None:
@@ -36,7 +31,7 @@ def wanted_range(headers: Headers, etag: bytes, modified_s: int, size: int) -> r
     match = _ONE_RANGE.fullmatch(headers.get(b"range", b""))
     if not match or not any(match.groups()):
         return None
-    if (version := headers.get(b"if-range", etag)) != etag and _time_of(version) != modified_s:
+    if (version := headers.get(b"if-range", etag)) != etag and time_of(version) != modified_s:
         return None
     first, last = match.groups()
     if not first:
@@ -49,13 +44,9 @@ def wanted_range(headers: Headers, etag: bytes, modified_s: int, size: int) -> r
 def _check_expected_version(headers: Headers, etag: bytes, modified_s: int) -> None:
     if (tags := headers.get(b"if-match")) is not None:
         if not _lists(tags, etag):
-            raise _failed("If-Match")
-    elif (since := _time_of(headers.get(b"if-unmodified-since"))) is not None and modified_s > since:
-        raise _failed("If-Unmodified-Since")
-
-
-def _failed(condition: str) -> PreconditionFailed:
-    return PreconditionFailed(f"At least one of the pre-conditions did not hold: {condition}.")
+            raise PreconditionFailed.of("If-Match")
+    elif (since := time_of(headers.get(b"if-unmodified-since"))) is not None and modified_s > since:
+        raise PreconditionFailed.of("If-Unmodified-Since")
 
 
 def _lists(tags: bytes, etag: bytes) -> bool:
@@ -63,7 +54,7 @@ def _lists(tags: bytes, etag: bytes) -> bool:
     return any(tag.strip(b' \t"') in (b"*", etag[1:-1]) for tag in tags.split(b","))
 
 
-def _time_of(date: bytes | None) -> int | None:
+def time_of(date: bytes | None) -> int | None:
     try:
         return mktime_tz(parsed) if date and (parsed := parsedate_tz(date.decode("latin-1"))) else None
     except (ValueError, OverflowError):

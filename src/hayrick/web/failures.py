@@ -1,11 +1,10 @@
-"""Errors as responses: JSON on the native routes, and S3's XML on the others."""
+"""Errors as responses."""
 
 import logging
 
 from hayrick import wire
 from hayrick.errors import Corrupt, Error, Invalid
 from hayrick.web.messages import Response, json_response
-from hayrick.web.xml import xml_response
 
 logger = logging.getLogger(__name__)
 
@@ -30,15 +29,10 @@ class RangeNotSatisfiable(_WithHeader):
 
 def native_failure(error: Error) -> Response:
     status = wire.status_of(error)
-    return json_response(status, wire.Failure(error.code, str(error)), _head(status, error))
+    return json_response(status, wire.Failure(error.code, str(error)), failure_head(status, error))
 
 
-def s3_failure(error: Error) -> Response:
-    status = wire.status_of(error)
-    return xml_response(status, "Error", [("Code", error.code), ("Message", str(error))], _head(status, error))
-
-
-def _head(status: int, error: Error) -> bytes:
+def failure_head(status: int, error: Error) -> bytes:
     if isinstance(error, Corrupt):
         logger.error("%s", error)
     head = f"{wire.ERROR_HEADER}: {error.code}\r\n"

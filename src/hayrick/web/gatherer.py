@@ -6,24 +6,25 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
+from typing import Generic, TypeVar
 
 from hayrick.errors import Error
 from hayrick.web.failures import native_failure
-from hayrick.web.messages import Headers, Response
+from hayrick.web.messages import Response
 
 logger = logging.getLogger(__name__)
 
-Put = tuple[bytes, Headers, bytes]  # path, headers, body
+Head = TypeVar("Head")  # What is known of a put before its body.
 Answer = Callable[[Response], None]
 
 _LINGER_S_MAX = 0.005
 _NOBODY_WAITS = sys.maxsize
 
 
-class Gatherer:
+class Gatherer(Generic[Head]):
     """The queue is bounded by the connections, since each has at most one put in it.
 
     Busy clients send again as soon as they are answered. Starting on the first of them would split them into small
@@ -31,9 +32,9 @@ class Gatherer:
     longer than that batch took. A lone client is never kept waiting.
     """
 
-    def __init__(self, commit: Callable[[list[Put]], list[Response]]) -> None:
+    def __init__(self, commit: Callable[[list[tuple[Head, bytes]]], list[Response]]) -> None:
         self._commit = commit
-        self._queue: deque[tuple[Put, Answer]] = deque()
+        self._queue: deque[tuple[tuple[Head, bytes], Answer]] = deque()
         self._wake_at = _NOBODY_WAITS  # The queue's length that the thread is waiting for.
         self._wakes: SimpleQueue[None] = SimpleQueue()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -41,7 +42,7 @@ class Gatherer:
         self._thread = threading.Thread(target=self._work, name="hayrick-commit", daemon=True)
         self._thread.start()
 
-    def submit(self, put: Put, answer: Answer) -> None:
+    def submit(self, put: tuple[Head, bytes], answer: Answer) -> None:
         loop = self._loop = self._loop or asyncio.get_running_loop()
         self._queue.append((put, answer))
         if len(self._queue) >= self._wake_at:
@@ -77,7 +78,7 @@ class Gatherer:
                 self._wakes.get(timeout=timeout_s)
         self._wake_at = _NOBODY_WAITS
 
-    def _answers_to(self, puts: list[Put]) -> list[Response]:
+    def _answers_to(self, puts: list[tuple[Head, bytes]]) -> list[Response]:
         try:
             return self._commit(puts)
         except Exception:
@@ -85,6 +86,6 @@ class Gatherer:
             return [native_failure(Error("The server failed; its log says why."))] * len(puts)
 
 
-def _deliver(batch: list[tuple[Put, Answer]], responses: list[Response]) -> None:
+def _deliver(batch: Sequence[tuple[object, Answer]], responses: list[Response]) -> None:
     for (_, answer), response in zip(batch, responses, strict=True):
         answer(response)

@@ -52,11 +52,11 @@ class _BoundedFlow(FlowControl):
 class FastLane(HttpToolsProtocol):
     # With uvicorn's attributes these would be too many for the interpreter's fast lookups.
     __slots__ = (
+        "_admitted",
         "_body",
         "_bytes_received",
         "_fields",
         "_gatherer",
-        "_head",
         "_head_bytes",
         "_in_uvicorn",
         "_put",
@@ -80,11 +80,12 @@ class FastLane(HttpToolsProtocol):
         self._patience = Patience(client_timeout_s, self.timeout_keep_alive)
         self._url = b""
         self._fields: Headers = {}
-        self._head: tuple[bytes, Headers] = b"", {}  # Of the last request that has more to come in this class.
+        self._upgrading: tuple[bytes, Headers] = b"", {}
         self._head_bytes = 0
         self._unparsed_bytes = 0
         self._in_uvicorn = False  # Whether the body that is arriving is uvicorn's.
-        self._gatherer: Gatherer | None = None
+        self._gatherer: Gatherer[Any] | None = None
+        self._admitted: object = None  # What the gatherer needs beside the body.
         self._body: list[bytes] = []
         self._after_upgrade: list[bytes] = []
         self._put = _PutInProgress()
@@ -145,13 +146,17 @@ class FastLane(HttpToolsProtocol):
                 if method == b"GET" and (response := self._web.read_now(url, fields)):
                     self._write(response)
                     return
-            elif len(length := fields[b"content-length"]) <= _LENGTH_DIGITS_MAX and int(length) <= _BODY_BYTES_MAX:
-                self._gatherer = self._web.gatherer_for(method, url, fields)
-                if self._gatherer:
-                    self._head = url, fields
-                    return
+            elif (
+                len(length := fields[b"content-length"]) <= _LENGTH_DIGITS_MAX
+                and int(length) <= _BODY_BYTES_MAX
+                and (admitted := self._web.admit_put(method, url, fields))
+            ):
+                self._gatherer, self._admitted = admitted
+                if b"expect" in fields:
+                    self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+                return
         if parser.should_upgrade():
-            self._head = url, fields
+            self._upgrading = url, fields
         else:
             self._hand_to_uvicorn(url, fields)
 
@@ -167,7 +172,7 @@ class FastLane(HttpToolsProtocol):
             body, self._body, self._gatherer = b"".join(self._body), [], None
             self._put.response_complete = False
             self.cycle = self._put  # type: ignore[assignment]
-            gatherer.submit((*self._head, body), self._answer_put)
+            gatherer.submit((self._admitted, body), self._answer_put)
         elif self._in_uvicorn:
             self._in_uvicorn = False
             self._head_bytes = self._unparsed_bytes = 0  # What trailers added.
@@ -211,7 +216,11 @@ class FastLane(HttpToolsProtocol):
                 self._refuse(Invalid("The request came too slowly.", "RequestTimeout"))
 
     def _is_plain_keep_alive(self, fields: Headers) -> bool:
-        return _NEEDS_UVICORN & fields.keys() == {b"connection"} and self.parser.get_http_version() == "1.1"
+        return (
+            _NEEDS_UVICORN & fields.keys() <= {b"connection", b"expect"}
+            and fields.get(b"expect", b"100-continue").lower() == b"100-continue"
+            and self.parser.get_http_version() == "1.1"
+        )
 
     def _hand_to_uvicorn(self, url: bytes, fields: Headers) -> None:
         if b"#" in url or url.startswith(b"*"):  # Either would be dropped, leaving another object's name.
@@ -245,7 +254,7 @@ class FastLane(HttpToolsProtocol):
 
     def _decline_upgrade(self, rest: bytes) -> None:
         """The parser stops at an Upgrade header and skips the body. Parse the request again without that header."""
-        url, fields = self._head
+        url, fields = self._upgrading
         if fields.pop(b"upgrade", None) is None:
             self._refuse(Invalid("This is no proxy."))
             return

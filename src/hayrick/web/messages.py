@@ -50,6 +50,13 @@ def path_text(raw: bytes) -> str:
     return text_of(unquote_to_bytes(raw) if b"%" in raw else raw, "path")
 
 
+def query_pairs(raw: bytes) -> list[tuple[str, str]]:
+    try:
+        return parse_qsl(raw.decode(), keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError:
+        raise Invalid("The query is not UTF-8.") from None
+
+
 def whole_number(text: str, what: str) -> int:
     if not (text.isascii() and text.removeprefix("-").isdigit() and len(text) <= 20):
         raise Invalid(f"The {what} must be a whole number, not {text!r}.")
@@ -70,15 +77,13 @@ class Request:
         self.method: str = scope["method"]
         self.path: bytes = scope["raw_path"]
         self.headers: Headers = dict(scope["headers"])
-        self._query: bytes = scope["query_string"]
+        self.raw_query: bytes = scope["query_string"]
+        self.scheme: str = scope["scheme"]
         self._receive = receive
         self.asked_for_body = False
 
     def query(self) -> dict[str, str]:
-        try:
-            return dict(parse_qsl(self._query.decode(), keep_blank_values=True, errors="strict"))
-        except UnicodeDecodeError:
-            raise Invalid("The query is not UTF-8.") from None
+        return dict(query_pairs(self.raw_query))
 
     async def chunks(self) -> AsyncIterator[bytes]:
         """Raises unless the whole body arrives."""

@@ -3,15 +3,19 @@
 from functools import partial
 
 from hayrick import wire
+from hayrick.accounts import Caller
 from hayrick.errors import Denied, NotFound, Unsupported
 from hayrick.limits import BATCH_BYTES_MAX, BLOB_BYTES_MAX
+from hayrick.objects.administration import administer
 from hayrick.objects.box import Box
 from hayrick.objects.listing import list_page
-from hayrick.web.auth import Authority
+from hayrick.objects.rights import Right
+from hayrick.orders import ORDERS, READING_ORDERS
+from hayrick.web.auth.authority import Authority
 from hayrick.web.batch_routes import run_batch
 from hayrick.web.blob_routes import BlobRoutes
 from hayrick.web.failures import MethodNotAllowed
-from hayrick.web.messages import Request, Response, json_response, page_limit, path_text
+from hayrick.web.messages import Headers, Request, Response, json_response, page_limit
 from hayrick.web.threads import Threads
 from hayrick.web.upkeep_routes import bucket_ttl, fsck, queue_tasks, read_order
 
@@ -27,6 +31,14 @@ class Native:
         self._threads = threads
         self._url = url
 
+    def authorised(self, headers: Headers, right: Right, bucket: str | None = None) -> Caller:
+        if (caller := self._authority.by_basic(headers)) is None:
+            raise Denied("This needs the access key and the secret key, by Basic authentication.", "Unauthorized")
+        if headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin"):
+            raise Denied("A page of another site cannot use the password that a browser has saved.")
+        self._box.access.authorise(caller, right, bucket)
+        return caller
+
     async def handle(self, request: Request) -> Response:
         box, threads, headers = self._box, self._threads, request.headers
         route = request.path.removeprefix(PREFIX).removesuffix(b"/").decode().split("/")
@@ -38,15 +50,14 @@ class Native:
             case ["health"] if reads:
                 await threads.read(box.catalog.last_edit_number)
                 return json_response(200, {"status": "ok"})
-        if not self._authority.allows(headers):
-            raise Denied("This needs the access key and the secret key, by Basic authentication.", "Unauthorized")
+        caller = self.authorised(headers, *_right_for(route, reads))
         if unknown := request.query().keys() - (_PARAMETERS.get(route[0], ()) if reads else ()):
             raise Unsupported(f"The parameter {min(unknown)!r} is not supported here.")
         if route[0] == "blobs" and len(route) > 2:
             route = ["blobs", "/".join(route[1:])]  # A malformed id like any other.
         match route, "GET" if reads else request.method:
             case ["blobs"], "POST":
-                return (await threads.write(self._blobs.create, [(b"", headers, await _blob_body(request))]))[0]
+                return (await threads.write(self._blobs.create, [(headers, await _blob_body(request))]))[0]
             case ["blobs"], "GET":
                 query = request.query()
                 ids = await threads.read(box.blobs.ids, query.get("after"), page_limit(query, "limit"))
@@ -54,24 +65,24 @@ class Native:
             case ["blobs", blob_id], "PUT":
                 return await threads.write(self._blobs.replace, blob_id, headers, await _blob_body(request))
             case ["blobs", blob_id], "DELETE":
-                return await threads.write(self._blobs.delete, blob_id, headers)
+                return await threads.write(self._blobs.delete, blob_id, headers, caller)
             case ["batch", *action], "POST":
                 body = await request.body(BATCH_BYTES_MAX, "a batch", "Split it.")
                 run = threads.read if action[-1:] in (["get"], ["find"]) else threads.write
-                return await run(run_batch, box, action, headers, body)
+                return await run(run_batch, box, action, headers, body, caller)
             case ["buckets"], "GET":
-                return json_response(200, wire.Buckets(list(await threads.read(box.catalog.buckets))))
+                return json_response(200, wire.Buckets(list(await threads.read(dict, box.buckets.seen_by(caller)))))
             case ["buckets", bucket], "GET":
                 query = request.query()
                 where = query.get("prefix", ""), query.get("delimiter", ""), query.get("after", "")
                 limit = page_limit(query, "limit")
-                page = await threads.read(list_page, box.catalog, path_text(bucket.encode()), *where, limit)
+                page = await threads.read(list_page, box.catalog, bucket, *where, limit)
                 return json_response(200, page)
             case ["buckets", bucket, "ttl"], "GET":
-                return await threads.read(bucket_ttl, box, path_text(bucket.encode()))
+                return await threads.read(bucket_ttl, box, bucket, caller)
             case ["buckets", bucket, "ttl"], "PUT":
                 ttl = await read_order(request, wire.TtlOrder)
-                return await threads.write(bucket_ttl, box, path_text(bucket.encode()), ttl)
+                return await threads.write(bucket_ttl, box, bucket, caller, ttl)
             case ["tasks"], "GET":
                 return json_response(200, wire.Tasks(await threads.read(box.catalog.tasks)))
             case ["compact"], "POST":
@@ -79,7 +90,10 @@ class Native:
             case ["scrub"], "POST":
                 return await threads.write(queue_tasks, box, "scrub", await read_order(request, wire.TaskOrder))
             case ["fsck"], "POST":
-                return fsck(box, (await read_order(request, wire.FsckOrder)).mode)
+                return fsck(box, (await read_order(request, wire.FsckOrder)).mode, caller)
+            case ["admin", action_name], "POST" if action_name in ORDERS:
+                order = await read_order(request, ORDERS[action_name])
+                return json_response(200, await threads.write(administer, box, order, caller))
             case ["status"], "GET":
                 return json_response(200, await threads.read(box.status, self._url))
             case ["blobs"], _:
@@ -90,9 +104,32 @@ class Native:
                 raise MethodNotAllowed("GET", "HEAD", "PUT")
             case ["batch", *_] | ["compact" | "scrub" | "fsck"], _:
                 raise MethodNotAllowed("POST")
+            case ["admin", action_name], _ if action_name in ORDERS:
+                raise MethodNotAllowed("POST")
             case ["buckets"] | ["buckets", _] | ["status" | "health" | "tasks"], _:
                 raise MethodNotAllowed("GET", "HEAD")
         raise NotFound("There is no such route.", "NoRoute")
+
+
+def _right_for(route: list[str], reads: bool) -> tuple[Right, str | None]:
+    """And the bucket in which it is needed. What is not listed is for administrators."""
+    match route:
+        case ["blobs", *_] if not reads:
+            return "write blobs", None
+        case ["batch", action]:
+            return "read blobs" if action == "get" else "write blobs", None
+        case ["batch", bucket, action]:
+            # Not "read": a batch tells which names are missing, and a public bucket must not.
+            return "inspect" if action in ("get", "find") else "write", bucket
+        case ["buckets"]:
+            return "list buckets", None
+        case ["buckets", bucket]:
+            return "list", bucket
+        case ["buckets", bucket, "ttl"]:
+            return "inspect" if reads else "own", bucket
+        case ["admin", action] if ORDERS.get(action) in READING_ORDERS:
+            return "observe", None
+    return "observe" if reads else "administer", None
 
 
 async def _blob_body(request: Request) -> bytearray:

@@ -7,6 +7,8 @@ from typing import TypeVar
 import msgspec
 
 from hayrick import wire
+from hayrick.accounts import Caller
+from hayrick.buckets import BucketChange
 from hayrick.errors import Error, Invalid
 from hayrick.limits import KiB
 from hayrick.model import Bytes, duration_ns
@@ -18,7 +20,7 @@ from hayrick.web.messages import Request, Response, json_response
 
 T = TypeVar("T")
 
-_ORDER_BYTES_MAX = 4 * KiB
+_ORDER_BYTES_MAX = 64 * KiB
 _PROGRESS_EVERY_S = 0.2
 _STREAM_HEAD = b"content-type: application/x-ndjson\r\ncache-control: no-store\r\nx-content-type-options: nosniff\r\n"
 
@@ -36,24 +38,24 @@ def queue_tasks(box: Box, kind: TaskKind, order: wire.TaskOrder) -> Response:
     return json_response(202, wire.Tasks(box.request(kind, None if order.rate is None else parse_rate(order.rate))))
 
 
-def bucket_ttl(box: Box, bucket: str, order: wire.TtlOrder | None = None) -> Response:
+def bucket_ttl(box: Box, bucket: str, by: Caller, order: wire.TtlOrder | None = None) -> Response:
     if order:
-        box.names.set_bucket_ttl(bucket, duration_ns(order.ttl) or 0)
-    return json_response(200, wire.BucketTtl(box.catalog.bucket_ttl_ns(bucket)))
+        box.buckets.change(bucket, BucketChange(ttl_ns=duration_ns(order.ttl) or 0), by)
+    return json_response(200, wire.BucketTtl(box.access.settings(bucket).ttl_ns))
 
 
-def fsck(box: Box, mode: FsckMode) -> Response:
+def fsck(box: Box, mode: FsckMode, by: Caller) -> Response:
     """The check runs as the answer is read, so it stops when the client leaves."""
-    return Response(200, _STREAM_HEAD, rest=_lines(box, mode))
+    return Response(200, _STREAM_HEAD, rest=_lines(box, mode, by))
 
 
-def _lines(box: Box, mode: FsckMode) -> Iterator[Bytes]:
+def _lines(box: Box, mode: FsckMode, by: Caller) -> Iterator[Bytes]:
     def line(event: wire.FsckEvent) -> bytes:
         return msgspec.json.encode(event) + b"\n"
 
     shown_s = 0.0
     try:
-        for event in Fsck(box, mode).run():
+        for event in Fsck(box, mode, by).run():
             if isinstance(event, Finding):
                 yield line(wire.FsckEvent(finding=event))
             elif event.finished or time.monotonic() - shown_s >= _PROGRESS_EVERY_S:

@@ -1,0 +1,119 @@
+"""The edits that change buckets, users and keys: all that processes keep in memory."""
+
+from typing import Any, assert_never
+
+from msgspec.msgpack import encode
+from msgspec.structs import replace
+
+from hayrick.buckets import BucketSettings, given_fields
+from hayrick.catalog import apply_multiparts, edits
+from hayrick.catalog.records import decode_settings, decode_user, no_such_bucket, no_such_key, no_such_user
+from hayrick.catalog.transaction import Transaction
+from hayrick.errors import Conflict, Invalid
+from hayrick.limits import KEYS_PER_USER_MAX
+
+_BUILT_IN_OWNER = BucketSettings().owner
+
+
+def apply(tables: Transaction, edit: edits.SettingsEdit) -> list[bytes]:
+    tables.before_changing_settings()
+    match edit:
+        case edits.CreateBucket(bucket, created_ns, settings):
+            _check_user(tables, settings.owner)
+            sql = "INSERT OR IGNORE INTO buckets (bucket, created_ns, owner, settings) VALUES (?, ?, ?, ?)"
+            if not tables.run(sql, bucket, created_ns, settings.owner, encode(settings)):
+                raise Conflict(f"The bucket {bucket!r} exists already.", "BucketAlreadyOwnedByYou")
+        case edits.ChangeBucket():
+            _change_bucket(tables, edit)
+        case edits.DeleteBucket(bucket):
+            return _delete_bucket(tables, bucket)
+        case edits.AddUser(user):
+            if not tables.run("INSERT OR IGNORE INTO users VALUES (?, ?)", user.name, encode(user)):
+                raise Conflict(f"The user {user.name!r} exists already.", "UserExists")
+        case edits.ChangeUser(name, fields):
+            if not (record := tables.value("SELECT record FROM users WHERE name = ?", name)):
+                raise no_such_user(name)
+            tables.run(
+                "UPDATE users SET record = ? WHERE name = ?", encode(replace(decode_user(record), **fields)), name
+            )
+        case edits.RemoveUser(name):
+            _remove_user(tables, name)
+        case edits.AddKey():
+            _add_key(tables, edit)
+        case edits.RevokeKey(access_key):
+            if not tables.run("DELETE FROM keys WHERE access_key = ?", access_key):
+                raise no_such_key()
+        case _:
+            assert_never(edit)
+    return []
+
+
+def _change_bucket(tables: Transaction, edit: edits.ChangeBucket) -> None:
+    settings = _settings(tables, edit.bucket)
+    fields: dict[str, Any] = given_fields(edit.change)
+    grants = fields.get("grants", {})
+    for user in (fields.get("owner", _BUILT_IN_OWNER), *grants):
+        _check_user(tables, user)
+    fields["grants"] = {user: level for user, level in (settings.grants | grants).items() if level}
+    _save(tables, edit.bucket, replace(settings, **fields))
+
+
+def _delete_bucket(tables: Transaction, bucket: str) -> list[bytes]:
+    _settings(tables, bucket)
+    if tables.value("SELECT 1 FROM names WHERE bucket = ? LIMIT 1", bucket):
+        raise Conflict(f"The bucket {bucket!r} is not empty.", "BucketNotEmpty")
+    released: list[bytes] = []
+    for (multipart,) in tables.rows("SELECT id FROM multiparts WHERE bucket = ? AND completed_ns = 0", bucket):
+        released += apply_multiparts.abort(tables, multipart)
+    tables.meter.save()
+    tables.run("DELETE FROM multiparts WHERE bucket = ?", bucket)
+    tables.run("DELETE FROM buckets WHERE bucket = ?", bucket)
+    return released
+
+
+def _remove_user(tables: Transaction, name: str) -> None:
+    _check_user(tables, name)
+    if bucket := tables.value("SELECT bucket FROM buckets WHERE owner = ? LIMIT 1", name):
+        advice = "Delete it, or give it away with `hayrick bucket owner`."
+        raise Conflict(f"The user {name!r} owns the bucket {bucket!r}. {advice}", "UserOwnsBuckets")
+    for bucket, packed in tables.rows("SELECT bucket, settings FROM buckets WHERE instr(settings, ?)", name.encode()):
+        settings = decode_settings(packed)  # A later user of that name must not inherit the grants.
+        grants = {user: level for user, level in settings.grants.items() if user != name}
+        _save(tables, bucket, replace(settings, grants=grants))
+    tables.run("DELETE FROM keys WHERE user = ?", name)
+    tables.run("DELETE FROM users WHERE name = ?", name)
+
+
+def _add_key(tables: Transaction, edit: edits.AddKey) -> None:
+    key = edit.key
+    _check_user(tables, key.user)
+    live = "(expires_ns = 0 OR expires_ns > ?2)"
+    if edit.succeeds:
+        if not tables.value(f"SELECT 1 FROM keys WHERE access_key = ?1 AND {live}", edit.succeeds, key.created_ns):
+            raise no_such_key()
+    elif (
+        tables.value(f"SELECT count(*) FROM keys WHERE user = ?1 AND {live}", key.user, key.created_ns)
+        >= KEYS_PER_USER_MAX
+    ):
+        raise Invalid(f"The limit is {KEYS_PER_USER_MAX} keys for a user. Revoke one first.", "TooManyKeys")
+    if edit.succeeds:
+        sql = "UPDATE keys SET expires_ns = ?2 WHERE access_key = ?1 AND (expires_ns = 0 OR expires_ns > ?2)"
+        tables.run(sql, edit.succeeds, key.created_ns + edit.grace_ns)
+    tables.run(f"DELETE FROM keys WHERE user = ?1 AND NOT {live}", key.user, key.created_ns)
+    row = key.access_key, key.user, key.read_only, key.created_ns, key.expires_ns, key.secret_key
+    tables.run("INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?)", *row)
+
+
+def _settings(tables: Transaction, bucket: str) -> BucketSettings:
+    if (packed := tables.value("SELECT settings FROM buckets WHERE bucket = ?", bucket)) is None:
+        raise no_such_bucket(bucket)
+    return decode_settings(packed)
+
+
+def _save(tables: Transaction, bucket: str, settings: BucketSettings) -> None:
+    tables.run("UPDATE buckets SET owner = ?, settings = ? WHERE bucket = ?", settings.owner, encode(settings), bucket)
+
+
+def _check_user(tables: Transaction, name: str) -> None:
+    if name != _BUILT_IN_OWNER and not tables.value("SELECT 1 FROM users WHERE name = ?", name):
+        raise no_such_user(name)

@@ -1,0 +1,68 @@
+"""Questions about users and about multipart uploads."""
+
+import msgspec
+
+from hayrick.accounts import AuditEntry, Key, NewKey, User
+from hayrick.catalog.reader import Reader
+from hayrick.catalog.records import Completion, Multipart, Part, decode_user, no_such_multipart
+
+_decode_multipart = msgspec.msgpack.Decoder(Multipart).decode
+_decode_part = msgspec.msgpack.Decoder(Part).decode
+_decode_completion = msgspec.msgpack.Decoder(Completion).decode
+
+
+class AccountQueries:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def users(self) -> list[User]:
+        return [decode_user(record) for record in self._reader.column("SELECT record FROM users ORDER BY name")]
+
+    def keys(self, now_ns: int) -> list[Key]:
+        sql = "SELECT access_key, user, read_only, created_ns, expires_ns FROM keys"
+        rows = self._reader.rows(f"{sql} WHERE expires_ns = 0 OR expires_ns > ? ORDER BY user, created_ns", now_ns)
+        return [Key(access_key, user, bool(read_only), *times) for access_key, user, read_only, *times in rows]
+
+    def key_and_user(self, access_key: str) -> tuple[NewKey, User] | None:
+        sql = "SELECT user, read_only, created_ns, expires_ns, secret_key, record FROM keys JOIN users ON name = user"
+        for user, read_only, *times, secret, record in self._reader.rows(f"{sql} WHERE access_key = ?", access_key):
+            return NewKey(access_key, user, bool(read_only), *times, secret_key=secret), decode_user(record)
+        return None
+
+    def audit(self, before: int | None, limit: int) -> list[AuditEntry]:
+        sql = "SELECT time_ns, user, access_key, action, target, detail, number FROM audit WHERE number < ?"
+        rows = self._reader.rows(
+            f"{sql} ORDER BY number DESC LIMIT ?", (1 << 63) - 1 if before is None else before, limit
+        )
+        return [AuditEntry(*row) for row in rows]
+
+
+class MultipartQueries:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def find(self, bucket: str, name: bytes, multipart: bytes) -> tuple[Multipart, Completion | None]:
+        sql = "SELECT record, completion FROM multiparts WHERE id = ? AND bucket = ? AND name = ?"
+        for record, completion in self._reader.rows(sql, multipart, bucket, name):
+            return _decode_multipart(record), _decode_completion(completion) if completion else None
+        raise no_such_multipart()
+
+    def unfinished(self, bucket: str, after: tuple[bytes, bytes], stop: bytes, limit: int) -> list[Multipart]:
+        """By name and then by id, which `after` gives."""
+        sql = """SELECT record FROM multiparts
+            WHERE bucket = ? AND completed_ns = 0 AND (name, id) > (?, ?) AND name < ? ORDER BY name, id LIMIT ?"""
+        return [_decode_multipart(record) for record in self._reader.column(sql, bucket, *after, stop, limit)]
+
+    def parts(self, multipart: bytes, after: int = 0, limit: int = -1) -> list[Part]:
+        sql = "SELECT record FROM parts WHERE multipart = ? AND number > ? ORDER BY number LIMIT ?"
+        return [_decode_part(record) for record in self._reader.column(sql, multipart, after, limit)]
+
+    def manifest(self, multipart: bytes, part: Part) -> bytes | None:
+        """None if the part has been replaced or dropped."""
+        sql = "SELECT manifest FROM parts WHERE multipart = ? AND number = ? AND upload = ?"
+        manifest: bytes | None = self._reader.value(sql, multipart, part.number, part.upload)
+        return manifest
+
+    def has_completions_before(self, time_ns: int) -> bool:
+        sql = "SELECT 1 FROM multiparts WHERE completed_ns > 0 AND completed_ns < ? LIMIT 1"
+        return bool(self._reader.value(sql, time_ns))

@@ -1,0 +1,111 @@
+"""What an administrator can order. An order's `action` is its route below /v1/admin, and names it in the audit log."""
+
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from hayrick.accounts import Amount, AuditEntry, Key, NewKey, Usage, User
+from hayrick.buckets import Acl, Level
+from hayrick.limits import PAGE_ENTRIES_MAX
+
+Answer = TypeVar("Answer")
+
+
+class UserInfo(User, frozen=True, kw_only=True):
+    usage: Usage
+    buckets: dict[str, Level]
+
+
+class BucketInfo(Struct, frozen=True):
+    name: str
+    created_ns: int
+    owner: str
+    grants: dict[str, Level]
+    public: bool
+    acl: Acl
+    quota_bytes: int | None
+    quota_objects: int | None
+    usage: Usage
+
+
+class Order(Struct, Generic[Answer], frozen=True, forbid_unknown_fields=True, kw_only=True):
+    action: ClassVar[str]
+    answer: ClassVar[Any] = None
+
+
+class _UserFields(Order[UserInfo], frozen=True, kw_only=True):
+    answer = UserInfo
+    name: str
+    is_admin: bool | UnsetType = UNSET
+    uses_blobs: bool | UnsetType = UNSET
+    creates_buckets: bool | UnsetType = UNSET
+    quota_bytes: Amount | UnsetType | None = UNSET
+    quota_objects: Amount | UnsetType | None = UNSET
+
+
+class AddUser(_UserFields, frozen=True):
+    action = "add-user"
+
+
+class ChangeUser(_UserFields, frozen=True):
+    action = "change-user"
+
+
+class RemoveUser(Order[None], frozen=True):
+    action = "remove-user"
+    name: str
+
+
+class ListUsers(Order[list[UserInfo]], frozen=True):
+    action, answer = "list-users", list[UserInfo]
+
+
+class AddKey(Order[NewKey], frozen=True):
+    action, answer = "add-key", NewKey
+    user: str
+    read_only: bool = False
+
+
+class RotateKey(Order[NewKey], frozen=True):
+    action, answer = "rotate-key", NewKey
+    access_key: str
+    grace: str | float | None = None  # How long the old key goes on working.
+
+
+class RevokeKey(Order[None], frozen=True):
+    action = "revoke-key"
+    access_key: str
+
+
+class ListKeys(Order[list[Key]], frozen=True):
+    action, answer = "list-keys", list[Key]
+    user: str | None = None
+
+
+class ChangeBucket(Order[BucketInfo], frozen=True):
+    action, answer = "change-bucket", BucketInfo
+    name: str
+    owner: str | UnsetType = UNSET
+    grants: dict[str, Level | None] | UnsetType = UNSET
+    public: bool | UnsetType = UNSET
+    acl: Acl | UnsetType = UNSET
+    quota_bytes: Amount | UnsetType | None = UNSET
+    quota_objects: Amount | UnsetType | None = UNSET
+
+
+class DescribeBuckets(Order[list[BucketInfo]], frozen=True):
+    action, answer = "describe-buckets", list[BucketInfo]
+    name: str | None = None
+
+
+class ReadAudit(Order[list[AuditEntry]], frozen=True):
+    """Newest first."""
+
+    action, answer = "read-audit", list[AuditEntry]
+    before: Amount | None = None
+    limit: Annotated[int, Meta(ge=1, le=PAGE_ENTRIES_MAX)] = PAGE_ENTRIES_MAX
+
+
+READING_ORDERS = (ListUsers, ListKeys, DescribeBuckets, ReadAudit)
+_CHANGING_ORDERS = (AddUser, ChangeUser, RemoveUser, AddKey, RotateKey, RevokeKey, ChangeBucket)
+ORDERS: dict[str, type[Order[Any]]] = {order.action: order for order in (*READING_ORDERS, *_CHANGING_ORDERS)}

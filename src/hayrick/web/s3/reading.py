@@ -1,0 +1,129 @@
+"""GetObject, HeadObject and GetObjectAttributes."""
+
+from email.utils import formatdate
+from functools import lru_cache
+
+from hayrick import wire
+from hayrick.accounts import NOBODY
+from hayrick.checksums import Checksum
+from hayrick.errors import Invalid
+from hayrick.limits import PARTS_MAX, PIECE_BYTES_MAX
+from hayrick.model import SECOND_NS, STORED_HEADERS, Attributes, make_attributes
+from hayrick.objects.box import Box
+from hayrick.objects.meta import HeadMeta, PartMeta, decode_parts
+from hayrick.objects.reading import FRONT
+from hayrick.web.content import describe, fill, first_read_bytes, select, with_expiry
+from hayrick.web.messages import Headers, Response, page_limit, whole_number
+from hayrick.web.s3.call import Call, checksum_element, checksum_elements, checksum_line, checksum_lines, quoted
+from hayrick.web.s3.lifecycle import expiration_line
+from hayrick.web.s3.xml import Content, Elements, xml_response
+
+OVERRIDES = {f"response-{name}": name for name in ("content-type", *STORED_HEADERS)}
+
+_MODIFIED_LINE = wire.MODIFIED_HEADER.encode() + b": %d\r\n"
+
+
+def get_object(box: Box, call: Call, with_body: bool, wait: bool) -> Response:
+    headers = call.headers
+    found = box.names.open_as(call.caller, call.bucket, call.name, first_read_bytes(headers, with_body), wait)
+    row, meta = found.row, found.meta
+    attributes, size, part = meta.attributes, row.size, None
+    if call.query:
+        attributes = _overridden(attributes, call)
+    if attributes.metadata or attributes.headers:
+        metadata = {wire.METADATA_PREFIX + key: value for key, value in attributes.metadata.items()}
+        description = describe(attributes.content_type, attributes.headers | metadata)
+    else:
+        description = _describe_type(attributes.content_type)
+    description += _MODIFIED_LINE % row.modified_ns
+    if row.expires_ns:
+        description = with_expiry(description, row.expires_ns, box.host.now_ns())
+    if row.packed_tags:
+        description += b"x-amz-tagging-count: %d\r\n" % len(row.tags)
+    if lifecycle := box.access.settings(call.bucket).lifecycle:
+        description += expiration_line(lifecycle, row.name, size, row.tags, row.stored_ns)
+    if "partNumber" in call.query:
+        part, headers, count_line = _as_a_range(call, meta)
+        size, description = size if part.size else 0, description + count_line
+
+    response, start, stop = select(headers, description, quoted(row.etag), row.modified_ns, size)
+    if headers.get(b"x-amz-checksum-mode", b"").upper() == b"ENABLED" and response.status != 304:
+        # botocore holds whatever bytes it gets to the checksum, so a range must come without the whole's.
+        is_whole = stop - start == row.size
+        response.head += checksum_line(part.checksum) if part else checksum_lines(meta.checksum) * is_whole
+    if with_body and stop - start == row.size <= PIECE_BYTES_MAX:
+        response.body = found.whole(wait)
+    elif with_body:
+        fill(response, found.chunks(start, stop, wait), stop - start, wait)
+    return response
+
+
+def get_attributes(box: Box, call: Call) -> Response:
+    found = box.names.open_as(call.caller, call.bucket, call.name, FRONT)
+    row, meta = found.row, found.meta
+    checksum = meta.checksum and Checksum(meta.checksum.algorithm, meta.checksum.digest)  # Here it has no "-N".
+    known: dict[str, Content] = {
+        "ETag": row.etag,
+        "Checksum": [*checksum_element(checksum), *checksum_elements(meta.checksum)[1:]] or None,
+        "ObjectParts": _parts_page(call, decode_parts(meta.parts)) if meta.parts else None,
+        "StorageClass": "STANDARD",
+        "ObjectSize": row.size,
+    }
+    wanted = {name.strip() for name in (call.text(b"x-amz-object-attributes") or "").split(",")}
+    if not wanted <= known.keys():
+        raise Invalid(f"x-amz-object-attributes must list some of {', '.join(known)}.")
+    head = f"last-modified: {formatdate(row.modified_ns // SECOND_NS, usegmt=True)}\r\n".encode()
+    return xml_response("GetObjectAttributesResponse", [each for each in known.items() if each[0] in wanted], head)
+
+
+@lru_cache(maxsize=256)
+def _describe_type(content_type: str) -> bytes:
+    return describe(content_type, {})
+
+
+def _overridden(attributes: Attributes, call: Call) -> Attributes:
+    if not (changes := {OVERRIDES[name]: value for name, value in call.query.items() if name in OVERRIDES}):
+        return attributes
+    if call.caller is NOBODY:
+        raise Invalid("Only a signed request can override the headers of its answer.", "InvalidRequest")
+    content_type = changes.pop("content-type", attributes.content_type)
+    return make_attributes(content_type, attributes.metadata, attributes.headers | changes)
+
+
+def _as_a_range(call: Call, meta: HeadMeta) -> tuple[PartMeta, Headers, bytes]:
+    """Parts count from 1 without gaps, whatever numbers they were uploaded under. A plain object is its one part."""
+    number = whole_number(call.query["partNumber"], "part number")
+    if not 1 <= number <= PARTS_MAX:
+        raise Invalid(f"A part's number must be between 1 and {PARTS_MAX}.")
+    if b"range" in call.headers:
+        raise Invalid("A request cannot have both a Range and a partNumber.", "InvalidRequest")
+    parts = decode_parts(meta.parts) if meta.parts else [PartMeta(1, meta.size, meta.checksum)]
+    if number > len(parts):
+        raise Invalid(f"The object's last part is number {len(parts)}.", "InvalidPartNumber")
+    part, start = parts[number - 1], sum(each.size for each in parts[: number - 1])
+    headers = {name: value for name, value in call.headers.items() if name != b"if-range"}
+    if part.size:
+        headers[b"range"] = b"bytes=%d-%d" % (start, start + part.size - 1)
+    return part, headers, b"x-amz-mp-parts-count: %d\r\n" % len(parts) if meta.parts else b""
+
+
+def _parts_page(call: Call, parts: list[PartMeta]) -> Elements:
+    paging = {
+        name: text for name in ("max-parts", "part-number-marker") if (text := call.text(b"x-amz-" + name.encode()))
+    }
+    limit, after = (
+        page_limit(paging, "max-parts"),
+        max(0, whole_number(paging.get("part-number-marker", "0"), "marker")),
+    )
+    page: list[tuple[str, Content]] = [
+        ("Part", [("PartNumber", number), ("Size", part.size), *checksum_element(part.checksum)])
+        for number, part in enumerate(parts[after : after + limit], after + 1)
+    ]
+    return [
+        ("PartsCount", len(parts)),
+        ("PartNumberMarker", after),
+        ("NextPartNumberMarker", after + len(page)),
+        ("MaxParts", limit),
+        ("IsTruncated", after + len(page) < len(parts)),
+        *page,
+    ]
