@@ -11,7 +11,14 @@ from pathlib import Path
 
 CORES = sorted(os.sched_getaffinity(0))
 SERVER_CORE, CLIENT_CORE = {CORES[0]}, {CORES[-1]}
-_VERSION_FLAGS = {"weed": "version", "rclone": "version", "nginx": "-v", "wrk": "-v", "fio": "--version"}
+_VERSION_FLAGS = {
+    "weed": "version",
+    "minio": "--version",
+    "rclone": "version",
+    "nginx": "-v",
+    "wrk": "-v",
+    "fio": "--version",
+}
 
 
 def counter(path: str, name: str) -> int:
@@ -64,5 +71,5 @@ def describe(disk: Path) -> str:
 
 def _version_of(tool: str) -> str:
     said = subprocess.run([tool, _VERSION_FLAGS[tool]], capture_output=True, text=True, timeout=60)
-    found = re.search(r"\d+(\.\d+)+", said.stdout + said.stderr)
+    found = re.search(r"\d+(\.\d+)+|\d{4}-\d\d-\d\d", said.stdout + said.stderr)
     return found[0] if found else "(version unknown)"

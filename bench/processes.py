@@ -17,7 +17,7 @@ from bench.run import Failed, require
 Command = Sequence[str | Path]
 LOOPBACK = "127.0.0.1"
 _COMMAND_TIMEOUT_S = 900
-_FOREIGN_SETTINGS = ("HAYRICK_", "AWS_", "RCLONE_", "WEED_")
+_FOREIGN_SETTINGS = ("HAYRICK_", "AWS_", "MINIO_", "RCLONE_", "WEED_")
 
 
 class Child(NamedTuple):

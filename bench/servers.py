@@ -28,15 +28,27 @@ class Server:
         self.child = child
         self.url = f"http://{LOOPBACK}:{port}"
         self.headers = headers or {}
-        self._pool = urllib3.HTTPConnectionPool(LOOPBACK, port, timeout=60, retries=False)
+        self._pool = urllib3.HTTPConnectionPool(LOOPBACK, port, timeout=120, retries=False, maxsize=16)
 
     def ask(self, method: str, path: str, body: bytes | None = None, *, status: int = 200) -> bytes:
+        return self.answer(method, path, body, status=status).data
+
+    def answer(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        *,
+        status: int = 200,
+        headers: dict[str, str] | None = None,
+    ) -> urllib3.BaseHTTPResponse:
+        headers = self.headers | (_BODY_TYPE if body else {}) | (headers or {})
         try:
-            answer = self._pool.request(method, path, body=body, headers=self.headers | (_BODY_TYPE if body else {}))
+            answer = self._pool.request(method, path, body=body, headers=headers)
         except urllib3.exceptions.HTTPError as error:
             raise Failed(f"{method} {self.url}{path}: {error}") from error
         require(answer.status == status, f"{method} {self.url}{path} answered {answer.status}: {answer.data[:200]!r}")
-        return answer.data
+        return answer
 
 
 class Hayrick(Server):
