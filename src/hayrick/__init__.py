@@ -1,5 +1,8 @@
 """Hayrick: a store for billions of small files. `hayrick.open` is the way in."""
 
+from hayrick.accounts import AuditEntry, Key, NewKey, Usage
+from hayrick.client.admin import Admin
+from hayrick.client.async_admin import AsyncAdmin
 from hayrick.client.async_bucket import AsyncBucket
 from hayrick.client.async_store import AsyncStore
 from hayrick.client.bucket import Bucket
@@ -21,12 +24,17 @@ from hayrick.errors import (
     Unsupported,
 )
 from hayrick.model import Entry, NewObject, ObjectInfo
+from hayrick.orders import BucketInfo, UserInfo
 from hayrick.reports import Checked, Finding, Rebuilt, Report, Task
 
 __all__ = [
+    "Admin",
+    "AsyncAdmin",
     "AsyncBucket",
     "AsyncStore",
+    "AuditEntry",
     "Bucket",
+    "BucketInfo",
     "Checked",
     "Conflict",
     "Corrupt",
@@ -35,8 +43,10 @@ __all__ = [
     "Error",
     "Finding",
     "Invalid",
+    "Key",
     "LeaseHeld",
     "LeaseLost",
+    "NewKey",
     "NewObject",
     "NoSpace",
     "NotFound",
@@ -49,6 +59,8 @@ __all__ = [
     "TooLarge",
     "Unavailable",
     "Unsupported",
+    "Usage",
+    "UserInfo",
     "open",
     "open_async",
     "rebuild",

@@ -44,6 +44,8 @@ class Blocking:
             result = run(result)
             return Blocking(result) if isinstance(result, hayrick.AsyncBucket) else result
 
+        if isinstance(member, hayrick.AsyncAdmin):
+            return Blocking(member)
         return call if callable(member) else member
 
     def __enter__(self):

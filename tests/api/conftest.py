@@ -35,9 +35,10 @@ def folder(scratch):
 
 
 @pytest.fixture(params=["embedded", *OPENERS])
-def store(request, server, folder):
+def store(request, folder):
     """Tests share the data behind it, so each keeps to its own ids and buckets."""
-    with hayrick.open(folder) if request.param == "embedded" else OPENERS[request.param](server.url, **KEYS) as opened:
+    at = folder if request.param == "embedded" else request.getfixturevalue("server").url
+    with OPENERS.get(request.param, hayrick.open)(at, **KEYS) as opened:
         yield opened
 
 

@@ -17,6 +17,10 @@ def new_bucket(store):
     return store.bucket(f"b-{uuid.uuid4().hex}", create=True)
 
 
+def new_user(store, **fields):
+    return store.admin.add_user(f"u-{uuid.uuid4().hex}", **fields).name
+
+
 def same(found, expected):
     """Keeps pytest from working out the difference between megabytes."""
     return found == expected

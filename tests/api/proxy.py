@@ -132,13 +132,13 @@ class _Handler(socketserver.StreamRequestHandler):
 class Proxy(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, upstream_port, certificate=None):
+    def __init__(self, upstream_port, tls_files=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        if certificate:
+        if tls_files:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
+            context.load_cert_chain(*tls_files)
             self.socket = context.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_address[1]}"
+        self.url = f"{'https' if tls_files else 'http'}://127.0.0.1:{self.server_address[1]}"
         self.upstream_port = upstream_port
         self.connections = 0
         self.closing = threading.Event()

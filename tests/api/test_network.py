@@ -78,10 +78,10 @@ def test_what_is_safe_is_repeated(proxied, proxy):
         assert (step(), len(proxy.seen)) == (expected, 2)
 
 
-@pytest.mark.parametrize("status", [408, 502, 503, 504])
-def test_a_passing_outage_is_sat_out(proxied, proxy, status):
+@pytest.mark.parametrize("fault", [*map(say, (408, 502, 503, 504)), say(400, b"x-hayrick-error: RequestTimeout\r\n")])
+def test_a_passing_outage_is_sat_out(proxied, proxy, fault):
     blob_id = proxied.put(b"x")
-    proxy.plan(say(status))
+    proxy.plan(fault)
     assert (proxied.get(blob_id), len(proxy.seen)) == (b"x", 2)
 
 
@@ -163,6 +163,14 @@ def test_a_refusal_ends_an_endless_upload(proxied, proxy, status, kind):
     with raises(kind):
         bucket.put("a", repeat(MEDIUM))
     assert bucket.find_many(["a"]) == [None]
+
+
+def test_s3s_statuses_give_the_same_errors(proxied, proxy):
+    bucket = new_bucket(proxied)
+    for code, kind in [(b"EntityTooLarge", TooLarge), (b"RequestTimeout", Unavailable)]:
+        proxy.plan(say(400, b"x-hayrick-error: %b\r\n" % code))
+        with raises(kind):
+            bucket.put("a", iter([b"once"]))
 
 
 def test_the_servers_own_refusal_ends_an_endless_upload(connect, server):

@@ -1,7 +1,6 @@
 """URLs, keys, TLS and what gets imported."""
 
 import inspect
-import shutil
 import subprocess
 import sys
 
@@ -11,7 +10,7 @@ import hayrick
 from hayrick import Denied, Invalid, Unavailable
 from tests.api.helpers import KEYS, LARGE, PIECE, new_bucket, raises, same
 from tests.api.proxy import Proxy
-from tests.support.server import ACCESS_KEY, SECRET_KEY
+from tests.support.server import ACCESS_KEY, SECRET_KEY, certify
 
 
 def test_importing_loads_no_heavy_library():
@@ -19,8 +18,8 @@ def test_importing_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-@pytest.mark.parametrize("forms", [(hayrick.Store, hayrick.AsyncStore), (hayrick.Bucket, hayrick.AsyncBucket)])
-def test_both_forms_have_the_same_methods(forms):
+@pytest.mark.parametrize("name", ["Store", "Bucket", "Admin"])
+def test_both_forms_have_the_same_methods(name):
     def methods(kind):
         return {
             name: [(each.name, each.kind, each.default) for each in inspect.signature(method).parameters.values()]
@@ -28,7 +27,7 @@ def test_both_forms_have_the_same_methods(forms):
             if not name.startswith("_")
         }
 
-    assert methods(forms[0]) == methods(forms[1])
+    assert methods(getattr(hayrick, name)) == methods(getattr(hayrick, f"Async{name}"))
 
 
 @pytest.mark.parametrize("shape", ["http://127.0.0.1:{}/", "HTTP://LocalHost:{}", "  http://127.0.0.1:{} \n"])
@@ -96,16 +95,12 @@ def test_without_the_keys_only_an_id_opens_anything(connect, server, direct, key
         assert store.get(blob_id) == b"public"
 
 
-@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
 def test_tls_needs_a_trusted_certificate_for_that_host(connect, server, tmp_path, monkeypatch):
-    pem = tmp_path / "both.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout - -out -"
-    made = subprocess.run([*command.split(), "-addext", "subjectAltName=IP:127.0.0.1"], capture_output=True, check=True)
-    pem.write_bytes(made.stdout)
-    with Proxy(server.port, pem) as proxy:
+    ca_file, *files = certify(tmp_path, "127.0.0.1")
+    with Proxy(server.port, files) as proxy:
         with connect(proxy.url, **KEYS) as store, raises(Unavailable, match="certificate"):
             store.status()
-        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+        monkeypatch.setenv("SSL_CERT_FILE", str(ca_file))
         with connect(proxy.url.replace("127.0.0.1", "localhost"), **KEYS) as store, raises(Unavailable, match="match"):
             store.status()
         with connect(proxy.url, **KEYS) as store:

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 
 import hayrick
 from hayrick.cli.app import app
@@ -27,14 +28,20 @@ REFERENCE = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_help_has_an_example_and_every_flag_a_documented_variable(sh, command):
-    out, imports = sh.run(*command.split(), "--help", env={"COLUMNS": "300", "PYTHONPROFILEIMPORTTIME": "1"})
+def test_help_has_an_example_and_every_flag_a_documented_variable(capsys, command):
+    app([*command.split(), "--help"], console=Console(width=300, color_system=None))
+    out = capsys.readouterr().out
     assert f"Example: hayrick {command}" in out
     flags = re.findall(r"^│ --([a-z-]+)(.*)", out, re.MULTILINE)
     assert flags or command == "rebuild"
     for flag, description in flags:
         assert f"HAYRICK_{flag.upper().replace('-', '_')}]" in description
         assert f"`--{flag}" in REFERENCE
+        assert flag not in ("access-key", "secret-key"), "its variable is taken"
+
+
+def test_help_loads_no_heavy_library(sh):
+    _, imports = sh.run("serve", "--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "cyclopts" in imports
     assert not re.search(r"\b(aiohttp|apsw|httptools|urllib3|uvicorn|uvloop|hayrick\.web)\b", imports)
 

@@ -73,6 +73,7 @@ def test_volumes_without_a_catalog_are_refused_until_they_are_rebuilt(sh):
         assert f"`hayrick rebuild {sh.data}`" in sh.fails(*words.split())
     out = sh("rebuild", "hayrick-data")
     assert all(part in out for part in ("2 names", "1 bucket", "private", "Users, settings", "empty buckets"))
+    assert "tags and ACLs, and unfinished multipart uploads" in out
     assert sh.stored() == {"a": b"1", "empty": b""}
 
 

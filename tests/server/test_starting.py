@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from hayrick.errors import Invalid
-from hayrick.server.options import Options
+from hayrick.server.options import Options, parse_domain
 from hayrick.server.presence import find_server
 from tests.http.talk import Client
 from tests.server.refusal import refusal
@@ -13,7 +13,7 @@ from tests.support.server import Server
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("starting") / "data"
-    with Server(folder, "--cache-control", "no-cache", workers=2, listen=":0") as server:
+    with Server(folder, "--cache-control", "no-cache", "--domain", "*.S3.test:80", workers=2, listen=":0") as server:
         yield server
 
 
@@ -34,6 +34,9 @@ def test_the_flags_take_effect(server):
     client = Client(server.port)
     assert client.get(client.new_blob(b"")).headers["cache-control"] == "no-cache"
     assert len(server.worker_pids()) == 2
+    client.ask("PUT", "/box")
+    client.ask("PUT", "/box/a", b"by host")
+    assert client.ask("GET", "/a", None, {"host": f"box.s3.test:{server.port}"}).body == b"by host"
 
 
 def test_a_second_server_on_the_folder_is_refused(server):
@@ -74,10 +77,25 @@ def test_forms_of_an_address(listen, address):
     assert Options(listen=listen).address() == address
 
 
-@pytest.mark.parametrize("listen", ["", "::1", "[::1", ":65536", ":-1", "a:b", "https://localhost", "localhost:81/a"])
+@pytest.mark.parametrize("listen", ["", "::1", "[::1", ":65536", ":-1", "a:b", "ftp://localhost", "localhost:81/a"])
 def test_what_is_not_an_address(listen):
     with pytest.raises(Invalid, match="not an address"):
         Options(listen=listen)
+
+
+@pytest.mark.parametrize(
+    "text", ["s3.my.test", " S3.My.Test. ", "*.s3.my.test", ".s3.my.test", "HTTPS://*.s3.my.test.:1/"]
+)
+def test_forms_of_a_domain(text):
+    assert parse_domain(text) == "s3.my.test"
+
+
+@pytest.mark.parametrize(
+    "text", [" ", "*", "a b", "a..b", "a.*.b", "127.0.0.1", "[::1]", "a/b", "a:b", "me@a", "\udcff"]
+)
+def test_what_is_not_a_domain(text):
+    with pytest.raises(Invalid, match="not a domain"):
+        parse_domain(text)
 
 
 @pytest.mark.parametrize("wrong", [{"workers": 0}, {"client_timeout_s": 0}, {"cache_control": "a\r\nb: c"}])

@@ -5,13 +5,16 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import psutil
+import trustme
 
 ACCESS_KEY, SECRET_KEY = "tester", "a-secret-for-tests"
 HAYRICK = [sys.executable, "-m", "hayrick"]
+LOOPBACK_NAMES = ("127.0.0.1", "localhost", "s3.localhost", "*.s3.localhost")
 
 
 def clean_environment(**extra):
@@ -28,9 +31,25 @@ def wait_until(condition, what, timeout_s=30):
     return result
 
 
+def certify(parent, *names):
+    """The files of a new authority, of a certificate that it made out to those names, and of that one's key."""
+    parent.mkdir(parents=True, exist_ok=True)
+    folder, authority = Path(tempfile.mkdtemp(prefix="tls-", dir=parent)), trustme.CA()
+    issued = authority.issue_cert(*names)
+    pems = {"ca.pem": authority.cert_pem, "cert.pem": issued.cert_chain_pems[0], "key.pem": issued.private_key_pem}
+    for name, pem in pems.items():
+        pem.write_to_path(folder / name)
+    return [folder / name for name in pems]
+
+
 class Server:
-    def __init__(self, folder, *flags, workers=1, port=0, with_keys=True, listen=None):
+    def __init__(self, folder, *flags, workers=1, port=0, with_keys=True, listen=None, tls=False):
+        """`tls` is True for a certificate made out to loopback, or else the names for it. Clients trust `ca_file`."""
         self.folder = Path(folder)
+        self.ca_file = None
+        if tls:
+            self.ca_file, certificate, key = certify(self.folder.parent, *(LOOPBACK_NAMES if tls is True else tls))
+            flags = (*flags, "--tls-cert", certificate, "--tls-key", key)
         self.log_path = self.folder.with_name(f"{self.folder.name}-{time.monotonic_ns()}.log")
         keys = {"HAYRICK_ACCESS_KEY": ACCESS_KEY, "HAYRICK_SECRET_KEY": SECRET_KEY} if with_keys else {}
         listen = listen or f"127.0.0.1:{port}"
@@ -46,7 +65,7 @@ class Server:
 
     def _address(self):
         assert self.process.poll() is None, self.log()
-        return re.search(r"http://127\.0\.0\.1:(\d+)(?=\s)", self.log())
+        return re.search(r"https?://127\.0\.0\.1:(\d+)(?=\s)", self.log())
 
     def log(self):
         return self.log_path.read_text()

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from cyclopts import App, ArgumentCollection, Parameter, config
 
-from hayrick.cli import bucket
+from hayrick.cli import bucket, bucket_access, key, user
+from hayrick.cli.audit import audit
 from hayrick.cli.bench import bench
 from hayrick.cli.fsck import fsck
 from hayrick.cli.get import get
@@ -34,6 +35,21 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "bucket create BUCKET": bucket.create,
     "bucket delete BUCKET": bucket.delete,
     "bucket ttl BUCKET [DURATION|never]": bucket.ttl,
+    "bucket show BUCKET": bucket_access.show,
+    "bucket grant BUCKET USER read|write|own|none": bucket_access.grant,
+    "bucket public BUCKET on|off": bucket_access.public,
+    "bucket acl BUCKET ACL": bucket_access.acl,
+    "bucket quota BUCKET": bucket_access.quota,
+    "bucket owner BUCKET USER": bucket_access.owner,
+    "user add USER": user.add,
+    "user list": user.list_,
+    "user set USER": user.set_,
+    "user remove USER": user.remove,
+    "key add USER": key.add,
+    "key list [USER]": key.list_,
+    "key rotate KEY": key.rotate,
+    "key revoke KEY": key.revoke,
+    "audit": audit,
     "status": status,
     "compact": compact,
     "scrub": scrub,
@@ -42,7 +58,11 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "rebuild DIR": rebuild,
     "bench": bench,
 }
-_GROUPS = {"bucket": "List, create and delete buckets, and set their times to live."}
+_GROUPS = {
+    "bucket": "Manage buckets: who may use them, their quotas and their times to live.",
+    "user": "Add, list, change and remove users.",
+    "key": "Add, list, rotate and revoke users' keys.",
+}
 
 
 class _FlagVariables(config.Env):

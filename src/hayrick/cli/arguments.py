@@ -1,5 +1,7 @@
 """Arguments that are given by position. Unlike flags, they have no environment variable."""
 
+from typing import Annotated
+
 from cyclopts import Parameter
 
 
@@ -15,3 +17,7 @@ def _refuse_flags(_: object, value: str) -> None:
     """Letting `-` through also lets a mistyped flag through, which would pass for a file's name."""
     if value.startswith("-") and value != "-":
         raise ValueError(f"There is no such flag. For a file of that name, write ./{value}")
+
+
+BucketName = Annotated[str, argument("BUCKET")]
+UserName = Annotated[str, argument("USER")]

@@ -35,7 +35,9 @@ def open_store(at: str, *, create: bool = False) -> hayrick.Store:
     if is_url(at):
         return hayrick.open(at)
     if server := find_server(_root(at)):
-        return hayrick.open(server.url, access_key=server.access_key, secret_key=server.secret_key)
+        from hayrick.client.remote import Remote
+
+        return hayrick.Store(Remote(server.url, server.access_key, server.secret_key, certificate=server.certificate))
     if not (create or has_store(at)):
         raise NotFound(f"There is no store in {at}. Name a data folder or a server's URL with --at.")
     return hayrick.open(_root(at))

@@ -1,29 +1,45 @@
-"""`hayrick bucket …`."""
+"""The `hayrick bucket …` commands that make, list and delete buckets, and set their times to live."""
 
 from typing import Annotated
 
-from hayrick.cli.arguments import argument
+from cyclopts import Parameter
+
+from hayrick import BucketInfo
+from hayrick.cli.arguments import BucketName, argument
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.ls import ls
-from hayrick.cli.terminal import say
+from hayrick.cli.quotas import bytes_used, objects_used
+from hayrick.cli.terminal import say, say_json, say_table
 from hayrick.model import check_bucket_name
 from hayrick.units import format_duration
 
-Name = Annotated[str, argument("BUCKET")]
 
-
-def list_(*, json: bool = False, at: At = DEFAULT_AT) -> None:
+def list_(*, long: Annotated[bool, Parameter(alias="-l")] = False, json: bool = False, at: At = DEFAULT_AT) -> None:
     """List the buckets.
 
     Example: `hayrick bucket list`
 
     Args:
+        long: With their owners, usage and quotas. This needs an administrator.
         json: As a JSON array.
     """
-    ls(json=json, at=at)
+    if not long:
+        ls(json=json, at=at)
+        return
+    with open_store(at) as store:
+        buckets = store.admin.buckets()
+    if json:
+        say_json(buckets)
+    else:
+        say_table([("Bucket", "Owner", "Bytes", "Objects", "Public", "ACL"), *map(_row, buckets)])
 
 
-def create(name: Name, /, *, at: At = DEFAULT_AT) -> None:
+def _row(bucket: BucketInfo) -> tuple[str, ...]:
+    public = "on" if bucket.public else "off"
+    return bucket.name, bucket.owner, bytes_used(bucket), objects_used(bucket), public, bucket.acl
+
+
+def create(name: BucketName, /, *, at: At = DEFAULT_AT) -> None:
     """Create a bucket, unless it exists.
 
     Example: `hayrick bucket create photos`
@@ -36,7 +52,7 @@ def create(name: Name, /, *, at: At = DEFAULT_AT) -> None:
         store.bucket(name, create=True)
 
 
-def delete(name: Name, /, *, at: At = DEFAULT_AT) -> None:
+def delete(name: BucketName, /, *, at: At = DEFAULT_AT) -> None:
     """Delete an empty bucket.
 
     Example: `hayrick bucket delete photos`
@@ -48,7 +64,9 @@ def delete(name: Name, /, *, at: At = DEFAULT_AT) -> None:
         store.delete_bucket(name)
 
 
-def ttl(name: Name, duration: Annotated[str | None, argument("DURATION")] = None, /, *, at: At = DEFAULT_AT) -> None:
+def ttl(
+    name: BucketName, duration: Annotated[str | None, argument("DURATION")] = None, /, *, at: At = DEFAULT_AT
+) -> None:
     """Show or set the time to live of objects that are put without one.
 
     Objects that are stored already keep the expiry they have.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from json import dumps
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -11,7 +10,7 @@ from hayrick import Bucket, Entry
 from hayrick.cli.arguments import argument
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.places import Place
-from hayrick.cli.terminal import say
+from hayrick.cli.terminal import json_array, local_time, say
 
 
 def ls(
@@ -37,12 +36,12 @@ def ls(
         if where is None:
             lines: Iterable[str] = store.buckets()
             if json:
-                lines = _json_array({"name": name} for name in lines)
+                lines = json_array({"name": name} for name in lines)
         else:
             place = Place.parse(where)
             entries = _entries(store.bucket(place.bucket), place, "" if recursive else "/")
             if json:
-                lines = _json_array(map(_as_json, entries))
+                lines = json_array(map(_as_json, entries))
             else:
                 lines = (_long_line(entry) if long else entry.name for entry in entries)
         for line in lines:
@@ -59,7 +58,7 @@ def _entries(bucket: Bucket, place: Place, delimiter: str) -> Iterator[Entry]:
 
 
 def _long_line(entry: Entry) -> str:
-    size, time = ("-", "") if entry.is_prefix else (entry.size, f"{entry.modified.astimezone():%Y-%m-%d %H:%M:%S}")
+    size, time = ("-", "") if entry.is_prefix else (entry.size, local_time(entry.modified_ns))
     return f"{size:>12}  {time:19}  {entry.name}"
 
 
@@ -74,15 +73,3 @@ def _as_json(entry: Entry) -> dict[str, object]:
         "modified": entry.modified.isoformat(),
         "modified_ns": entry.modified_ns,
     }
-
-
-def _json_array(items: Iterable[object]) -> Iterator[str]:
-    """Line by line, because a listing may not fit in memory."""
-    lines = map(dumps, items)
-    yield "["
-    if held := next(lines, None):
-        for line in lines:
-            yield f"  {held},"
-            held = line
-        yield f"  {held}"
-    yield "]"

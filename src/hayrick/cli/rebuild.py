@@ -34,6 +34,7 @@ def rebuild(folder: Annotated[str, argument("DIR")], /) -> None:
     say("Volumes do not tell everything. Unless the catalog was sound and has been kept:")
     say("  Buckets have come back private.")
     say("  Users, settings, buckets' default times to live and empty buckets were not recovered.")
+    say("  Nor were the audit log, objects' tags and ACLs, and unfinished multipart uploads.")
     for problem in rebuilt.problems:
         complain(problem)
     if rebuilt.problems:

@@ -14,7 +14,7 @@ from hayrick import limits
 from hayrick.cli.terminal import counted, say
 from hayrick.objects.settings import Settings
 from hayrick.policy import policy_changes
-from hayrick.server.options import DEFAULT_CACHE_CONTROL, DEFAULT_FOLDER, Options
+from hayrick.server.options import DEFAULT_CACHE_CONTROL, DEFAULT_FOLDER, Options, parse_domain
 from hayrick.units import format_size, parse_duration, parse_size
 
 if TYPE_CHECKING:
@@ -28,6 +28,9 @@ def serve(
     /,
     *,
     listen: Annotated[str, Parameter(metavar="HOST:PORT")] = Options.listen,
+    tls_cert: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    tls_key: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    domain: Annotated[str | None, Parameter(metavar="NAME")] = None,
     workers: int | None = None,
     volume_size: Annotated[str, Parameter(metavar="SIZE")] = _VOLUME_SIZE,
     cache_control: str = DEFAULT_CACHE_CONTROL,
@@ -37,7 +40,7 @@ def serve(
     scrub_every: Annotated[str | None, Parameter(metavar="DURATION")] = None,
     task_rate: Annotated[str | None, Parameter(metavar="SIZE")] = None,
 ) -> None:
-    """Serve a data folder over HTTP.
+    """Serve a data folder over HTTP or HTTPS.
 
     The last four flags are stored in the folder, and stay in force until they are given again.
 
@@ -46,6 +49,9 @@ def serve(
     Args:
         folder: The data folder. It is created if need be.
         listen: The address to listen on. Port 0 takes any free port.
+        tls_cert: The certificate for HTTPS, followed by its chain, in PEM form.
+        tls_key: Its private key, in PEM form and without a password.
+        domain: Lets S3 clients name a bucket in the host, as BUCKET.NAME.
         workers: How many processes serve. By default, one for each core.
         volume_size: The size at which a volume is full.
         cache_control: The Cache-Control header of blobs.
@@ -62,8 +68,22 @@ def serve(
     folder = Path(os.path.expanduser(folder))
     changes = policy_changes(compact_at, erase_within, scrub_every, task_rate)
     settings = Settings(parse_size(volume_size), policy_changes=changes)
-    options = Options(folder, listen, workers, cache_control, parse_duration(client_timeout), settings)
+    options = Options(
+        folder,
+        listen,
+        workers,
+        cache_control,
+        parse_duration(client_timeout),
+        settings,
+        domain=parse_domain(domain) if domain else None,
+        tls_cert=_file(tls_cert),
+        tls_key=_file(tls_key),
+    )
     server.serve(options, lambda started: _greet(folder, started))
+
+
+def _file(text: str | None) -> Path | None:
+    return None if text is None else Path(os.path.expanduser(text))
 
 
 def _greet(folder: Path, started: "Started") -> None:

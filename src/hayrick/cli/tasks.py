@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from typing import Annotated
 
-import msgspec
 from cyclopts import Parameter
 
 from hayrick import Task
@@ -100,7 +99,7 @@ def tasks(*, json: bool = False, at: At = DEFAULT_AT) -> None:
     unfinished = sorted((task for task in known if not task.is_finished), key=lambda task: task.state == "queued")
     finished = sorted((task for task in known if task.is_finished), key=lambda task: -task.changed_ns)
     if json:
-        say_json(msgspec.to_builtins(unfinished + finished))
+        say_json(unfinished + finished)
     elif not known:
         say("There are no tasks.")
     else:

@@ -3,9 +3,13 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 
+import msgspec
+
+from hayrick.model import SECOND_NS
 from hayrick.units import format_size
 
 # Control characters, line and direction marks, and the stand-ins for bytes that are not UTF-8.
@@ -27,7 +31,20 @@ def say(line: str = "") -> None:
 
 
 def say_json(value: object) -> None:
-    sys.stdout.write(f"{json.dumps(value, indent=2)}\n")
+    sys.stdout.write(f"{json.dumps(value, indent=2, default=msgspec.to_builtins)}\n")
+
+
+def json_array(items: Iterable[object]) -> Iterator[str]:
+    """Line by line, because a listing may not fit in memory."""
+    lines = (json.dumps(item, default=msgspec.to_builtins) for item in items)
+    held = next(lines, None)  # If that fails, nothing has been printed.
+    yield "["
+    if held:
+        for line in lines:
+            yield f"  {held},"
+            held = line
+        yield f"  {held}"
+    yield "]"
 
 
 def say_table(rows: Sequence[Sequence[str]]) -> None:
@@ -42,6 +59,10 @@ def complain(message: str) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def local_time(time_ns: int) -> str:
+    return f"{datetime.fromtimestamp(time_ns // SECOND_NS):%Y-%m-%d %H:%M:%S}"
 
 
 def how_far(bytes_done: int, bytes_total: int) -> str:

@@ -1,10 +1,11 @@
 """The handle that `hayrick.open_async` returns."""
 
 from collections.abc import AsyncIterator
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, Self
 
 from hayrick.client import many, upkeep
+from hayrick.client.async_admin import AsyncAdmin
 from hayrick.client.async_bucket import AsyncBucket
 from hayrick.client.batching import BATCH_ITEMS, Many
 from hayrick.client.source import as_bytes
@@ -22,6 +23,7 @@ class AsyncStore:
 
     def __init__(self, api: "Api") -> None:
         self._api = api
+        self.admin = AsyncAdmin(api)
 
     async def put(self, data: Bytes, *, content_type: str | None = None, ttl: Duration | None = None) -> str:
         return await self._api.put(as_bytes(data), make_attributes(content_type, ttl=ttl))
@@ -64,8 +66,10 @@ class AsyncStore:
         except NotFound:
             if not create:
                 raise
-            with suppress(Conflict):
+            try:
                 await self._api.create_bucket(name)
+            except Conflict:
+                await self._api.check_bucket(name)
         return AsyncBucket(self._api, name)
 
     async def buckets(self) -> list[str]:

@@ -8,10 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hayrick.accounts import ADMINISTRATOR
+from hayrick.buckets import BucketChange
 from hayrick.client.source import Source, chunks_of
 from hayrick.errors import Error, Invalid, unwrap
 from hayrick.limits import PIECE_BYTES_MAX
 from hayrick.model import Attributes, Bytes, Entry, NewObject, ObjectInfo, Page, each_valid, encode_name
+from hayrick.objects.administration import administer
 from hayrick.objects.blobs import blob_draft
 from hayrick.objects.box import Box
 from hayrick.objects.fsck import Fsck
@@ -19,6 +22,7 @@ from hayrick.objects.heads import Target, checked_object
 from hayrick.objects.listing import list_page
 from hayrick.objects.reading import FRONT, WINDOW
 from hayrick.objects.settings import Settings
+from hayrick.orders import Answer, Order
 from hayrick.reports import Checked, Finding, FsckMode, Task, TaskKind
 
 
@@ -98,10 +102,10 @@ class Embedded:
         self.box().catalog.check_bucket(bucket)
 
     def create_bucket(self, bucket: str) -> None:
-        self.box().names.create_bucket(bucket)
+        self.box().buckets.create(bucket)
 
     def delete_bucket(self, bucket: str) -> None:
-        self.box().names.delete_bucket(bucket)
+        self.box().buckets.delete(bucket)
 
     def put_object(
         self, bucket: str, name: str, source: Source, attributes: Attributes, modified_ns: int | None
@@ -155,10 +159,10 @@ class Embedded:
         return list_page(self.box().catalog, bucket, prefix, delimiter, after)
 
     def bucket_ttl_ns(self, bucket: str) -> int:
-        return self.box().catalog.bucket_ttl_ns(bucket)
+        return self.box().access.settings(bucket).ttl_ns
 
     def set_bucket_ttl(self, bucket: str, ttl_ns: int) -> None:
-        self.box().names.set_bucket_ttl(bucket, ttl_ns)
+        self.box().buckets.change(bucket, BucketChange(ttl_ns=ttl_ns))
 
     def queue_tasks(self, kind: TaskKind, bytes_per_s: int | None) -> list[Task]:
         return self.box().request(kind, bytes_per_s)
@@ -168,6 +172,10 @@ class Embedded:
 
     def fsck(self, mode: FsckMode) -> Generator[Finding | Checked, None, None]:
         yield from Fsck(self.box(), mode).run()
+
+    def administer(self, order: Order[Answer]) -> Answer:
+        answer: Answer = administer(self.box(), order, ADMINISTRATOR)
+        return answer
 
     def status(self) -> dict[str, Any]:
         return self.box().status()

@@ -10,6 +10,7 @@ from hayrick.client.http.blocking import Blocking
 from hayrick.client.http.caller import Caller
 from hayrick.client.http.download import Download
 from hayrick.client.http.endpoint import RETRIES_DEFAULT, TIMEOUT_S_DEFAULT, make_endpoint
+from hayrick.orders import Answer, Order
 from hayrick.reports import Checked, Finding, FsckMode
 
 T = TypeVar("T")
@@ -34,8 +35,10 @@ class Remote:
         *,
         timeout_s: float = TIMEOUT_S_DEFAULT,
         retries: int = RETRIES_DEFAULT,
+        certificate: str | None = None,
     ) -> None:
-        self._api = Api(Caller(make_endpoint(url, access_key, secret_key, timeout_s, retries), Blocking))
+        endpoint = make_endpoint(url, access_key, secret_key, timeout_s, retries, certificate)
+        self._api = Api(Caller(endpoint, Blocking))
 
     put = _blocking(Api.put)
     get = _blocking(Api.get)
@@ -66,6 +69,9 @@ class Remote:
     tasks = _blocking(Api.tasks)
     status = _blocking(Api.status)
     close = _blocking(Api.close)
+
+    def administer(self, order: Order[Answer]) -> Answer:
+        return finish(self._api.administer(order))
 
     def read_object(self, bucket: str, name: str, start: int, stop: int | None) -> Iterator[bytes]:
         return _chunks(finish(self._api.read_object(bucket, name, start, stop)))

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any, Self
 
 from hayrick.client import many, upkeep
+from hayrick.client.admin import Admin
 from hayrick.client.backend import Backend
 from hayrick.client.batching import BATCH_ITEMS
 from hayrick.client.bucket import Bucket
@@ -28,6 +29,7 @@ class Store:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
+        self.admin = Admin(backend)
 
     def put(self, data: Bytes, *, content_type: str | None = None, ttl: Duration | None = None) -> str:
         """Stores a blob and returns its id. Whoever has the id can read the blob."""
@@ -69,14 +71,16 @@ class Store:
             yield from page
 
     def bucket(self, name: str, *, create: bool = False) -> Bucket:
-        """Raises NotFound if the bucket is missing, unless told to create it."""
+        """Raises NotFound if the bucket is missing, unless told to create it, and Denied if it may not be listed."""
         try:
             self._backend.check_bucket(check_bucket_name(name))
         except NotFound:
             if not create:
                 raise
-            with suppress(Conflict):
+            try:
                 self._backend.create_bucket(name)
+            except Conflict:  # It was made meanwhile, perhaps by another user.
+                self._backend.check_bucket(name)
         return Bucket(self._backend, name)
 
     def buckets(self) -> list[str]:

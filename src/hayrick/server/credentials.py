@@ -1,13 +1,13 @@
 """The administrator's keys: from the environment, or generated once and kept in the data folder."""
 
 import os
-import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from dotenv import dotenv_values
 
+from hayrick.accounts import new_key_pair
 from hayrick.errors import Invalid
 from hayrick.host.disk import Disk
 from hayrick.wire import ACCESS_KEY_VARIABLE, SECRET_KEY_VARIABLE
@@ -21,7 +21,7 @@ class KeyPair(NamedTuple):
 
 
 def generate_key_pair() -> KeyPair:
-    return KeyPair(secrets.token_hex(10).upper(), secrets.token_hex(20))
+    return KeyPair(*new_key_pair())
 
 
 def administrator(disk: Disk, folder: Path) -> tuple[KeyPair, str]:

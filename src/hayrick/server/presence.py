@@ -22,6 +22,7 @@ class RunningServer(msgspec.Struct):
     pid: int
     access_key: str
     secret_key: str
+    certificate: str | None = None  # The one that it serves, as PEM.
 
 
 def _notice(folder: Folder) -> Path:

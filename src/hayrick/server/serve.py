@@ -16,9 +16,9 @@ from hayrick.server.options import Options
 from hayrick.server.presence import RunningServer, announce, sole_server
 from hayrick.server.sockets import listen, url_of
 from hayrick.server.supervisor import Supervisor
+from hayrick.server.tls import load_tls
 from hayrick.server.worker import work
 from hayrick.store.folder import Folder
-from hayrick.web.auth import Authority
 
 _PORT_PATIENCE_S = 3.0
 
@@ -31,6 +31,8 @@ class Started(NamedTuple):
 
 def serve(options: Options, started: Callable[[Started], None]) -> None:
     """Serves until SIGTERM or SIGINT. `started` is called once connections are being taken."""
+    tls = options.tls_cert and options.tls_key and load_tls(options.tls_cert, options.tls_key)
+    context, certificate = tls or (None, None)
     host = Host()
     folder = Folder(host, options.folder)
     count = options.workers or system.core_count()
@@ -44,7 +46,7 @@ def serve(options: Options, started: Callable[[Started], None]) -> None:
                 box.open_volumes()  # Recovers once here, instead of in every worker.
             keys, where = administrator(host.disk, options.folder)
             listeners = listen(*options.address(), count, _PORT_PATIENCE_S if was_unclean else 0)
-            url, run_keys = url_of(listeners[0]), generate_key_pair()
-            announce(host, folder, RunningServer(url, os.getpid(), *run_keys))
-            jobs = [partial(work, options, Authority([keys, run_keys]), url, listener) for listener in listeners]
+            url, run_keys = url_of(listeners[0], options.scheme), generate_key_pair()
+            announce(host, folder, RunningServer(url, os.getpid(), *run_keys, certificate))
+            jobs = [partial(work, options, [keys, run_keys], url, context, listener) for listener in listeners]
             Supervisor(jobs).run(lambda: started(Started(url, count, where)))

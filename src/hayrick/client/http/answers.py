@@ -35,9 +35,18 @@ def failure(answer: Answer, asked: str) -> Error:
     code = _text(answer.headers.get(_ERROR, b""))
     message = _message(answer.body) or f"{asked} was answered with {answer.status} {code}".rstrip() + "."
     # Some other server's 404 must not pass for proof that the data is gone, nor its 500 for a fault in Hayrick.
-    if answer.status == 408 or (not code and answer.status not in (401, 403, 413)):
+    if _was_too_slow(answer) or (not code and answer.status not in (401, 403, 413)):
         return Unavailable(message)
     return wire.error_from(answer.status, code or None, message)
+
+
+def may_pass(answer: Answer) -> bool:
+    """Whether the same request may succeed in a moment."""
+    return answer.status in (502, 503, 504) or _was_too_slow(answer)
+
+
+def _was_too_slow(answer: Answer) -> bool:
+    return answer.status == 408 or answer.headers.get(_ERROR) == b"RequestTimeout"  # S3 gives that a 400.
 
 
 def document(body: bytes, shape: type[T]) -> T:

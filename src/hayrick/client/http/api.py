@@ -30,6 +30,7 @@ from hayrick.model import (
     encode_name,
     make_attributes,
 )
+from hayrick.orders import READING_ORDERS, Answer, Order
 from hayrick.reports import FsckMode, Task, TaskKind
 
 Item = TypeVar("Item")
@@ -151,6 +152,12 @@ class Api:
         # A second repair would not report what the first had mended.
         request = _order("POST", "/v1/fsck", wire.FsckOrder(mode), repeatable=mode == "check")
         return FsckStream(self._caller, await self._caller.begin(request, Attempts()))
+
+    async def administer(self, order: Order[Answer]) -> Answer:
+        # A repeated change could make a key that nobody learns of, or undo what another administrator did meanwhile.
+        request = _order("POST", f"/v1/admin/{order.action}", order, repeatable=isinstance(order, READING_ORDERS))
+        shape: type[Answer] = order.answer
+        return await self._ask(request, shape)
 
     async def status(self) -> dict[str, Any]:
         return await self._get("/v1/status", dict[str, Any])

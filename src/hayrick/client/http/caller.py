@@ -3,13 +3,12 @@
 import random
 from collections.abc import Callable
 
-from hayrick.client.http.answers import Answer, failure
+from hayrick.client.http.answers import Answer, failure, may_pass
 from hayrick.client.http.endpoint import Endpoint
 from hayrick.client.http.transport import Broken, Reply, Request, Transport
 from hayrick.client.http.upload import Upload
 from hayrick.errors import Error, Invalid, Unavailable
 
-_PASSING_STATUSES = frozenset({408, 502, 503, 504})
 _FIRST_PAUSE_S = 0.1
 _PAUSE_S_MAX = 5.0
 _TIMEOUTS_MAX = 2  # Each has cost the whole timeout already.
@@ -62,11 +61,12 @@ class Caller:
                 reply = await self._transport.send(request)
                 if 200 <= reply.status < 300:
                     return reply
-                error = failure(await _whole(reply), f"{request.method} {self._endpoint.url}{request.target}")
+                answer = await _whole(reply)
             except Broken as broken:
                 await self.recover(request, attempts, broken)
                 continue
-            if reply.status not in _PASSING_STATUSES:
+            error = failure(answer, f"{request.method} {self._endpoint.url}{request.target}")
+            if not may_pass(answer):
                 raise error
             attempts.may_have_happened = True
             await self._pause_or_raise(request, attempts, error)

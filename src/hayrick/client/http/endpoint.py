@@ -25,6 +25,7 @@ class Endpoint(Struct, frozen=True):
     authorization: str | None
     timeout_s: float
     retries: int
+    certificate: str | None  # As PEM. If given, it is trusted alone, whatever name it is made out to.
 
     def __repr__(self) -> str:
         return f"<Endpoint {self.url}>"  # Tracebacks that show their variables must not show the keys.
@@ -39,14 +40,22 @@ class Endpoint(Struct, frozen=True):
         return f"{self.scheme}://{self.authority}"
 
 
-def make_endpoint(url: str, access_key: str | None, secret_key: str | None, timeout_s: float, retries: int) -> Endpoint:
+def make_endpoint(
+    url: str,
+    access_key: str | None,
+    secret_key: str | None,
+    timeout_s: float,
+    retries: int,
+    certificate: str | None = None,
+) -> Endpoint:
     if not isinstance(timeout_s, int | float) or not 0 < timeout_s <= _TIMEOUT_S_MAX:
         raise Invalid(f"timeout_s must be above 0 and at most {_TIMEOUT_S_MAX}, not {timeout_s!r}.")
     if not isinstance(retries, int) or retries < 0:
         raise Invalid(f"retries must be a whole number, 0 or more, not {retries!r}.")
     access_key, secret_key = _key(access_key, ACCESS_KEY_VARIABLE), _key(secret_key, SECRET_KEY_VARIABLE)
     token = b64encode(f"{access_key}:{secret_key}".encode(errors="replace")).decode()
-    return Endpoint(*_parse(url), f"Basic {token}" if access_key or secret_key else None, timeout_s, retries)
+    authorization = f"Basic {token}" if access_key or secret_key else None
+    return Endpoint(*_parse(url), authorization, timeout_s, retries, certificate)
 
 
 def _key(given: str | None, variable: str) -> str:

@@ -13,6 +13,7 @@ from hayrick.model import Bytes
 
 IDLE_S_MAX = 30  # Well under a server's or a proxy's own limit, so that no request races with their closing.
 SEND_BYTES = 1 * MiB  # A large chunk is framed or buffered in such slices, so that it is never copied whole.
+_VERIFY_NO_CHECK_TIME = 0x200000  # OpenSSL's flag. An expired certificate must not lock out the folder's owner.
 
 
 class Request(Struct, gc=False):
@@ -63,5 +64,13 @@ def slices(data: Bytes) -> Iterator[memoryview]:
 
 
 def tls_context(endpoint: Endpoint) -> ssl.SSLContext | None:
-    """Trusts the system's authorities, or those that SSL_CERT_FILE names."""
-    return ssl.create_default_context() if endpoint.scheme == "https" else None
+    """Trusts the system's authorities, or those that SSL_CERT_FILE names, unless the endpoint has a certificate."""
+    if endpoint.scheme != "https":
+        return None
+    if endpoint.certificate is None:
+        return ssl.create_default_context()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.load_verify_locations(cadata=endpoint.certificate)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN | _VERIFY_NO_CHECK_TIME
+    return context

@@ -1,0 +1,72 @@
+"""`store.admin`: users, their keys, who may use each bucket, and the audit log."""
+
+from collections.abc import Iterator
+from typing import Unpack
+
+from hayrick import orders
+from hayrick.accounts import AuditEntry, Key, NewKey
+from hayrick.buckets import Level
+from hayrick.client.backend import Backend
+from hayrick.client.orders import BucketFields, UserFields, make_order
+from hayrick.model import Duration, check_bucket_name
+from hayrick.orders import BucketInfo, UserInfo
+
+
+class Admin:
+    """For an administrator's keys, or a folder. A change holds in every process once its call returns.
+
+    A quota is a number, text like "4GiB" or "1,000,000", or None for no limit.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._do = backend.administer
+
+    def add_user(self, name: str, **fields: Unpack[UserFields]) -> UserInfo:
+        """The user starts with no key, and with no right but those given here."""
+        return self._do(make_order(orders.AddUser, name=name, **fields))
+
+    def change_user(self, name: str, **fields: Unpack[UserFields]) -> UserInfo:
+        """What is not given stays as it is."""
+        return self._do(make_order(orders.ChangeUser, name=name, **fields))
+
+    def remove_user(self, name: str) -> None:
+        """The user's keys and grants go too. Raises Conflict while the user owns a bucket."""
+        self._do(make_order(orders.RemoveUser, name=name))
+
+    def users(self) -> list[UserInfo]:
+        return self._do(orders.ListUsers())
+
+    def add_key(self, user: str, *, read_only: bool = False) -> NewKey:
+        """No later call gives the secret again."""
+        return self._do(make_order(orders.AddKey, user=user, read_only=read_only))
+
+    def rotate_key(self, access_key: str, *, grace: Duration | None = None) -> NewKey:
+        """Replaces a key with one of the same rights. The old one stops working now, or after `grace`."""
+        return self._do(make_order(orders.RotateKey, access_key=access_key, grace=grace))
+
+    def revoke_key(self, access_key: str) -> None:
+        self._do(make_order(orders.RevokeKey, access_key=access_key))
+
+    def keys(self, user: str | None = None) -> list[Key]:
+        return self._do(make_order(orders.ListKeys, user=user))
+
+    def bucket(self, name: str) -> BucketInfo:
+        return self._do(make_order(orders.DescribeBuckets, name=check_bucket_name(name)))[0]
+
+    def buckets(self) -> list[BucketInfo]:
+        return self._do(orders.DescribeBuckets())
+
+    def change_bucket(self, name: str, **fields: Unpack[BucketFields]) -> BucketInfo:
+        """What is not given stays as it is."""
+        return self._do(make_order(orders.ChangeBucket, name=name, **fields))
+
+    def grant(self, bucket: str, user: str, level: Level | None) -> BucketInfo:
+        """Replaces the user's grant in the bucket. None revokes it."""
+        return self._do(make_order(orders.ChangeBucket, name=bucket, grants={user: level}))
+
+    def audit(self) -> Iterator[AuditEntry]:
+        """Deletes and administrative changes, lazily, newest first."""
+        before = None
+        while page := self._do(orders.ReadAudit(before=before)):
+            yield from page
+            before = page[-1].number

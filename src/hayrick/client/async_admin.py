@@ -1,0 +1,64 @@
+"""`store.admin` for asyncio."""
+
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Unpack
+
+from hayrick import orders
+from hayrick.accounts import AuditEntry, Key, NewKey
+from hayrick.buckets import Level
+from hayrick.client.orders import BucketFields, UserFields, make_order
+from hayrick.model import Duration, check_bucket_name
+from hayrick.orders import BucketInfo, UserInfo
+
+if TYPE_CHECKING:
+    from hayrick.client.http.api import Api
+
+
+class AsyncAdmin:
+    """`Admin` for asyncio: see there for each method."""
+
+    def __init__(self, api: "Api") -> None:
+        self._do = api.administer
+
+    async def add_user(self, name: str, **fields: Unpack[UserFields]) -> UserInfo:
+        return await self._do(make_order(orders.AddUser, name=name, **fields))
+
+    async def change_user(self, name: str, **fields: Unpack[UserFields]) -> UserInfo:
+        return await self._do(make_order(orders.ChangeUser, name=name, **fields))
+
+    async def remove_user(self, name: str) -> None:
+        await self._do(make_order(orders.RemoveUser, name=name))
+
+    async def users(self) -> list[UserInfo]:
+        return await self._do(orders.ListUsers())
+
+    async def add_key(self, user: str, *, read_only: bool = False) -> NewKey:
+        return await self._do(make_order(orders.AddKey, user=user, read_only=read_only))
+
+    async def rotate_key(self, access_key: str, *, grace: Duration | None = None) -> NewKey:
+        return await self._do(make_order(orders.RotateKey, access_key=access_key, grace=grace))
+
+    async def revoke_key(self, access_key: str) -> None:
+        await self._do(make_order(orders.RevokeKey, access_key=access_key))
+
+    async def keys(self, user: str | None = None) -> list[Key]:
+        return await self._do(make_order(orders.ListKeys, user=user))
+
+    async def bucket(self, name: str) -> BucketInfo:
+        return (await self._do(make_order(orders.DescribeBuckets, name=check_bucket_name(name))))[0]
+
+    async def buckets(self) -> list[BucketInfo]:
+        return await self._do(orders.DescribeBuckets())
+
+    async def change_bucket(self, name: str, **fields: Unpack[BucketFields]) -> BucketInfo:
+        return await self._do(make_order(orders.ChangeBucket, name=name, **fields))
+
+    async def grant(self, bucket: str, user: str, level: Level | None) -> BucketInfo:
+        return await self._do(make_order(orders.ChangeBucket, name=bucket, grants={user: level}))
+
+    async def audit(self) -> AsyncIterator[AuditEntry]:
+        before = None
+        while page := await self._do(orders.ReadAudit(before=before)):
+            for entry in page:
+                yield entry
+            before = page[-1].number
