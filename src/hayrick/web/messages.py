@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, MutableMapping
 from typing import Any
-from urllib.parse import parse_qsl, unquote_to_bytes
+from urllib.parse import unquote_to_bytes
 
 import msgspec
 from msgspec import Struct
@@ -50,11 +50,13 @@ def path_text(raw: bytes) -> str:
     return text_of(unquote_to_bytes(raw) if b"%" in raw else raw, "path")
 
 
+def query_pair(field: bytes) -> tuple[str, str]:
+    name, _, value = field.replace(b"+", b" ").partition(b"=")
+    return text_of(unquote_to_bytes(name), "query"), text_of(unquote_to_bytes(value), "query")
+
+
 def query_pairs(raw: bytes) -> list[tuple[str, str]]:
-    try:
-        return parse_qsl(raw.decode(), keep_blank_values=True, errors="strict")
-    except UnicodeDecodeError:
-        raise Invalid("The query is not UTF-8.") from None
+    return [query_pair(field) for field in raw.split(b"&") if field]
 
 
 def whole_number(text: str, what: str) -> int:

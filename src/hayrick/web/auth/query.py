@@ -3,7 +3,7 @@
 from functools import lru_cache
 from urllib.parse import quote, unquote_to_bytes
 
-from hayrick.web.messages import Headers, query_pairs
+from hayrick.web.messages import Headers, query_pair
 
 _CREDENTIALS = frozenset(
     "X-Amz-Algorithm X-Amz-Credential X-Amz-Date X-Amz-Expires X-Amz-SignedHeaders AWSAccessKeyId Expires".split()
@@ -19,11 +19,12 @@ class Query:
     __slots__ = ("canonical", "credentials", "headers", "parameters")
 
     def __init__(self, raw: bytes) -> None:
-        pairs = query_pairs(raw)
+        parse = _cached_field if len(raw) <= _CACHED_BYTES_MAX else _field
+        fields = [parse(field) for field in raw.split(b"&") if field]
         self.parameters: dict[str, str] = {}
         self.credentials: dict[str, str] = {}
         self.headers: Headers = {}
-        for name, value in pairs:
+        for _, name, value in fields:
             if name in _CREDENTIALS:
                 self.credentials[name] = value
             elif name.lower().startswith("x-amz-"):
@@ -31,10 +32,16 @@ class Query:
                     self.headers[name.lower().encode()] = value.encode()
             elif name not in _FOR_THE_CLIENT:
                 self.parameters[name] = value
-        encoded = sorted((quote(name, safe=""), quote(value, safe="")) for name, value in pairs)
-        self.canonical = "&".join(map("=".join, encoded)).encode()
+        self.canonical = b"&".join([b"%b=%b" % encoded for encoded, _, _ in sorted(fields)])
 
 
+def _field(raw: bytes) -> tuple[tuple[bytes, bytes], str, str]:
+    """The name and the value as a signature has them, and then decoded."""
+    name, value = query_pair(raw)
+    return (quote(name, safe="").encode(), quote(value, safe="").encode()), name, value
+
+
+_cached_field = lru_cache(maxsize=1024)(_field)
 _cached = lru_cache(maxsize=1024)(Query)
 _EMPTY = Query(b"")
 
