@@ -8,6 +8,7 @@ The fault model:
 - A power cut keeps what was synced. Each other 512-byte sector holds any one of the versions that it has had since, so
   writes are dropped, torn and reordered. A sector is atomic. A file's size is any that it has had since, or a sector
   boundary between them, whatever became of the data; bytes that never arrived read as zeros.
+- Starting writeback promises nothing: the sectors stay dirty, and a failure to write them is the next sync's.
 - Stores into a mapping dirty sectors like any write. Their versions are sampled at each operation.
 - Creates, renames and removes survive in any subset until their folder is synced. Syncing a file does not keep its
   name. A rename is atomic within one folder; between two, each half survives by itself.
@@ -19,7 +20,7 @@ The fault model:
 - A read that touches an unreadable sector fails, after a reboot too.
 
 An *operation* is a call that changes the disk: create, write, truncate, reserve, sync, rename, remove, mkdir and
-sync_folder. Faults are planned by counting those. Reads are only tallied.
+sync_folder. Faults are planned by counting those. Reads and hints are only tallied.
 """
 
 import errno
@@ -338,6 +339,10 @@ class FakeFile(File):
             self._inode.write(fitting, offset)
             if len(fitting) < len(data):
                 raise _os_error(errno.ENOSPC)
+
+    def start_writeback(self, length: int, offset: int) -> None:
+        self._disk.check_alive()
+        self._drive.reads.append(Operation("start_writeback", self._path.name))
 
     def sync(self) -> None:
         with self._operation("sync"):

@@ -15,6 +15,10 @@ def sync(fd: int) -> None:
     fcntl.fcntl(fd, _F_FULLFSYNC)  # fsync alone leaves the bytes in the drive's cache.
 
 
+def start_writeback(fd: int, offset: int, length: int) -> None:
+    pass
+
+
 def reserve(fd: int, offset: int, length: int) -> None:
     pass
 

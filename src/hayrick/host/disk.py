@@ -75,6 +75,10 @@ class File:
         if written < sum(map(len, parts)):
             self.write([memoryview(b"".join(parts))[written:]], offset + written)
 
+    def start_writeback(self, length: int, offset: int) -> None:
+        """Sends that range on its way to the disk. Only `sync` makes it durable, or reports that it failed."""
+        system.start_writeback(self.fd, offset, length)
+
     def sync(self) -> None:
         system.sync(self.fd)
 

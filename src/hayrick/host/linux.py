@@ -9,6 +9,9 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _fallocate = getattr(_libc, "fallocate64", None) or _libc.fallocate
 _fallocate.argtypes = (ctypes.c_int, ctypes.c_int, ctypes.c_int64, ctypes.c_int64)
 _FALLOC_FL_KEEP_SIZE = 1
+_sync_file_range = _libc.sync_file_range
+_sync_file_range.argtypes = (ctypes.c_int, ctypes.c_int64, ctypes.c_int64, ctypes.c_uint)
+_SYNC_FILE_RANGE_WRITE = 2
 _STATFS_BYTES = 256
 _TMPFS, _RAMFS = 0x01021994, 0x858458F6
 _NETWORK_FILESYSTEMS = {0x6969: "NFS", 0x517B: "SMB", 0xFF534D42: "SMB", 0xFE534D42: "SMB"}
@@ -18,6 +21,11 @@ READ_NOWAIT: int | None = os.RWF_NOWAIT
 
 def sync(fd: int) -> None:
     os.fdatasync(fd)
+
+
+def start_writeback(fd: int, offset: int, length: int) -> None:
+    # No flag that waits: such a call would take a write's error for itself, and the next sync would succeed.
+    _sync_file_range(fd, offset, length, _SYNC_FILE_RANGE_WRITE)
 
 
 def reserve(fd: int, offset: int, length: int) -> None:

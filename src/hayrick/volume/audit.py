@@ -24,8 +24,7 @@ LIVE: Final = 1
 DEAD: Final = 2
 GONE: Final = 3  # Its needle lies in a gap.
 
-_WINDOW_BYTES = 2 * MiB
-_ANNOUNCED_BYTES = 8 * MiB
+_WINDOW_BYTES = 1 * MiB
 _FIRST_READ_BYTES = 68 * KiB
 _STEP_COST = 1 * MiB
 _NEEDLE_COST_MIN = 16 * KiB  # Small needles cost processor time rather than disk time.
@@ -133,22 +132,21 @@ def data_if_intact(needle: Needle) -> Bytes | None:
 
 
 def sequential(log: Log) -> Log:
-    """The same log, for reading in order: it reads far ahead, and raises no suspicion on finding damage."""
+    """The same log, for reading in order: it takes large reads, and raises no suspicion on finding damage."""
     return Log(log.file, log.superblock, read=_Window(log.file).read)
 
 
 class _Window:
+    """Announces nothing: the kernel's own readahead takes large pages, at a third of the processor time."""
+
     def __init__(self, file: File) -> None:
         self._file = file
-        self._start = self._announced_to = 0
+        self._start = 0
         self._bytes = memoryview(b"")
 
     def read(self, length: int, offset: int) -> Bytes:
         at = offset - self._start
         if at < 0 or at + length > len(self._bytes):
-            if offset + _ANNOUNCED_BYTES // 2 > self._announced_to:
-                self._file.announce(_ANNOUNCED_BYTES, max(offset, self._announced_to))
-                self._announced_to = max(offset, self._announced_to) + _ANNOUNCED_BYTES
             try:
                 self._bytes = memoryview(self._file.read(max(length, _WINDOW_BYTES), offset))
             except OSError:  # One bad sector must not hide the whole window.

@@ -44,6 +44,7 @@ logger = logging.getLogger(__name__)
 _BATCH_BYTES = 1 * MiB
 _BATCH_NEEDLES = 256
 _DEAD_KEYS_PER_BATCH = 8192
+_WRITEBACK_BYTES = 4 * MiB  # The disk writes these while the next are copied, so a sync finds little left to do.
 _SYNC_BYTES = 64 * MiB  # Syncing as it goes keeps a mountain of dirty pages from stalling other writers.
 
 
@@ -133,7 +134,7 @@ class _NewFile:
         self.log.file.write([superblock.encode()], 0)
         self.index = Index.create(host.disk, files.next_index, superblock, resident=False)
         self._batch = Batch(self.log, Position.start_of(superblock))
-        self._synced_to = 0
+        self._sent_to = self._synced_to = 0
         self.has_damage = False
 
     def copy(self, needle: Needle, data: Bytes | None, in_tail: bool = False) -> None:
@@ -161,7 +162,7 @@ class _NewFile:
         self._flush()
         if self._synced_to < self._batch.end:
             self.log.file.sync()
-            self._synced_to = self._batch.end
+            self._sent_to = self._synced_to = self._batch.end
             self.index.checkpoint(self._batch.start)
 
     def finish(self) -> Position:
@@ -195,3 +196,6 @@ class _NewFile:
             self._batch = Batch(self.log, end)
             if end.length - self._synced_to >= _SYNC_BYTES:
                 self.sync()
+            elif end.length - self._sent_to >= _WRITEBACK_BYTES:
+                self.log.file.start_writeback(end.length - self._sent_to, self._sent_to)
+                self._sent_to = end.length
