@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable, Generator, Iterator
 from typing import Final, NamedTuple
 
+from msgspec import Struct
+
 from hayrick.errors import Corrupt
 from hayrick.host.disk import File
 from hayrick.limits import KiB, MiB
@@ -40,7 +42,7 @@ class Step(NamedTuple):
 Job = Generator[Step, None, str]  # It returns a few words on what it did.
 
 
-class Live(NamedTuple):
+class Live(Struct, gc=False):
     needle: Needle
     data: Bytes | None  # None if it fails its checksums.
 
@@ -93,10 +95,10 @@ class Audit:
             else:
                 for run in deleted_by(found):
                     fates[run.start : run.stop] = bytes([DEAD]) * len(run)
-            end = found.end
-            cost += max(end - found.offset, _NEEDLE_COST_MIN)
+            length = found.end - found.offset
+            cost += length if length > _NEEDLE_COST_MIN else _NEEDLE_COST_MIN
             if cost >= _STEP_COST:
-                yield Step(end, cost)
+                yield Step(found.end, cost)
                 cost = 0
         if start == LOG_START:
             yield from self._settle(saw_gap)

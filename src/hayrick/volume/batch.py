@@ -86,7 +86,8 @@ class Batch:
 
     def copy(self, needle: Needle, data: Bytes, old_length: int) -> None:
         """Takes a needle from another file. `old_length` is that of the needle that it replaces here, or 0."""
-        self.next_key = max(self.next_key, needle.key + 1)
+        if needle.key >= self.next_key:
+            self.next_key = needle.key + 1
         self._place(needle.key, self._log.move(needle, data, self.end), needle.own_expiry_ns)
         if old_length:
             self._supersede(needle.key, old_length, needle.time_ns)

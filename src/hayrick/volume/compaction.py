@@ -43,6 +43,7 @@ logger = logging.getLogger(__name__)
 
 _BATCH_BYTES = 1 * MiB
 _BATCH_NEEDLES = 256
+_BATCH_SPAN_BYTES = 8 * MiB  # Of the old file. Each needle in a batch keeps alive the whole read that it came in.
 _DEAD_KEYS_PER_BATCH = 8192
 _WRITEBACK_BYTES = 4 * MiB  # The disk writes these while the next are copied, so a sync finds little left to do.
 _SYNC_BYTES = 64 * MiB  # Syncing as it goes keeps a mountain of dirty pages from stalling other writers.
@@ -71,7 +72,7 @@ def _compact(host: Host, volume: Volume, found_damage: Callable[[], None]) -> Jo
     audit = Audit(old, start.length, start.totals.next_key)
     for found in audit.walk():
         if isinstance(found, Live):
-            new.copy(*found)
+            new.copy(found.needle, found.data)
         elif isinstance(found, Gap):
             path = volume.files.path(f"{old.file_id:x}-{found.offset}.{DAMAGED}")
             set_aside(host.disk, old.log.file, found.offset, found.end, path)
@@ -134,12 +135,15 @@ class _NewFile:
         self.log.file.write([superblock.encode()], 0)
         self.index = Index.create(host.disk, files.next_index, superblock, resident=False)
         self._batch = Batch(self.log, Position.start_of(superblock))
-        self._sent_to = self._synced_to = 0
+        self._span_start = self._sent_to = self._synced_to = 0
         self.has_damage = False
 
     def copy(self, needle: Needle, data: Bytes | None, in_tail: bool = False) -> None:
         if data is None:
             data = self._keep_damaged(needle)
+        if needle.offset - self._span_start >= _BATCH_SPAN_BYTES:
+            self._flush()
+            self._span_start = needle.offset
         if in_tail:
             self._batch_without(needle.key).copy(needle, data, self._length_of(needle.key))
         else:

@@ -82,7 +82,7 @@ class Needle(Struct, gc=False):
 
     @property
     def end(self) -> int:
-        return self.offset + self.length
+        return (self.offset + self.data_start + self.size + ALIGNMENT - 1) & -ALIGNMENT
 
     @property
     def address(self) -> bytes:
