@@ -329,6 +329,9 @@ class FakeFile(File):
     def announce(self, length: int, offset: int) -> None:
         self._drive.reads.append(Operation("announce", self._path.name))
 
+    def is_cold(self, length: int, offset: int) -> bool:
+        return self._drive.cold
+
     def forget(self, length: int, offset: int) -> None:
         self._drive.reads.append(Operation("forget", self._path.name))
 

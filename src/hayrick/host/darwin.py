@@ -27,6 +27,10 @@ def announce(fd: int, offset: int, length: int) -> None:
     pass
 
 
+def is_cold(fd: int, offset: int, length: int) -> bool:
+    return False
+
+
 def forget(fd: int, offset: int, length: int) -> None:
     pass
 

@@ -64,6 +64,10 @@ class File:
         """Starts reading that range without waiting for it."""
         system.announce(self.fd, offset, length)
 
+    def is_cold(self, length: int, offset: int) -> bool:
+        """Whether the page cache is known to have none of that range, which must start a page. It reads nothing."""
+        return system.is_cold(self.fd, offset, length)
+
     def forget(self, length: int, offset: int) -> None:
         """Drops that range from the page cache, so that the next read of it comes from the disk."""
         system.forget(self.fd, offset, length)

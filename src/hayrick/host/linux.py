@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import mmap
 import os
 from pathlib import Path
 
@@ -37,6 +38,17 @@ def reserve(fd: int, offset: int, length: int) -> None:
 
 def announce(fd: int, offset: int, length: int) -> None:
     os.posix_fadvise(fd, offset, length, os.POSIX_FADV_WILLNEED)
+
+
+def is_cold(fd: int, offset: int, length: int) -> bool:
+    pages = ctypes.create_string_buffer(-(-length // mmap.PAGESIZE))
+    try:
+        with mmap.mmap(fd, length, offset=offset) as mapping:
+            address = ctypes.addressof(ctypes.c_char.from_buffer(mapping))
+            failed = _libc.mincore(ctypes.c_void_p(address), ctypes.c_size_t(length), pages)
+    except (OSError, ValueError):  # The second, if the file ends before the range does.
+        return False
+    return not failed and pages.raw == bytes(len(pages))
 
 
 def forget(fd: int, offset: int, length: int) -> None:

@@ -36,6 +36,7 @@ from hayrick.volume.needle import DATA, Log, Needle
 from hayrick.volume.position import Position
 from hayrick.volume.scan import FRONT_GUESS_BYTES, Gap, scan
 from hayrick.volume.superblock import LOG_START, Superblock
+from hayrick.volume.trail import Trail
 from hayrick.volume.view import View
 from hayrick.volume.volume import Volume
 
@@ -70,6 +71,7 @@ def _compact(host: Host, volume: Volume, found_damage: Callable[[], None]) -> Jo
     old, (start, _) = volume.snapshot()
     new = _NewFile(host, volume.files, old.log.superblock, start)
     audit = Audit(old, start.length, start.totals.next_key)
+    trail = Trail(old.log.file, start.length)
     for found in audit.walk():
         if isinstance(found, Live):
             new.copy(found.needle, found.data)
@@ -77,6 +79,7 @@ def _compact(host: Host, volume: Volume, found_damage: Callable[[], None]) -> Jo
             path = volume.files.path(f"{old.file_id:x}-{found.offset}.{DAMAGED}")
             set_aside(host.disk, old.log.file, found.offset, found.end, path)
         else:
+            trail.advance(found.offset)
             yield found
     for keys in batched(audit.keys(DEAD), _DEAD_KEYS_PER_BATCH):
         new.carry_deletes(keys)
