@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from hayrick import limits
 from hayrick.objects import uploads
 from hayrick.objects.box import Box
 from hayrick.store import room
@@ -29,6 +30,7 @@ def small_pieces(monkeypatch: pytest.MonkeyPatch) -> None:
     """So that a few kilobytes make an object of many pieces and nested manifests."""
     monkeypatch.setattr(uploads, "PIECE_BYTES_MAX", PIECE_BYTES)
     monkeypatch.setattr(uploads, "MANIFEST_ENTRIES_MAX", 3)
+    monkeypatch.setattr(limits, "PART_BYTES_MIN", 1)
 
 
 @pytest.fixture

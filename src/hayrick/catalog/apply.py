@@ -17,6 +17,8 @@ def apply(tables: Transaction, edit: edits.Edit) -> list[bytes]:
             return apply_names.put_name(tables, edit)
         case edits.DeleteName():
             return apply_names.delete_name(tables, edit)
+        case edits.ExpireName():
+            return apply_names.expire_name(tables, edit)
         case edits.Audited(entry, inner):
             released = apply(tables, inner) if inner else []
             if released or not isinstance(inner, edits.DeleteName):  # A name that was not there is no news.

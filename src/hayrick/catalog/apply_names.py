@@ -3,7 +3,7 @@
 from msgspec.msgpack import encode
 
 from hayrick.catalog import edits
-from hayrick.catalog.records import no_such_object
+from hayrick.catalog.records import no_such_object, unpack_tags
 from hayrick.catalog.transaction import Transaction
 from hayrick.errors import PreconditionFailed
 
@@ -44,6 +44,16 @@ def delete_name(tables: Transaction, edit: edits.DeleteName) -> list[bytes]:
     released = _let_go(tables, edit.bucket, *_holder(tables, edit))
     tables.run("DELETE FROM names WHERE bucket = ? AND name = ?", edit.bucket, edit.name)
     return released
+
+
+def expire_name(tables: Transaction, edit: edits.ExpireName) -> list[bytes]:
+    lifecycle = tables.settings(edit.bucket).lifecycle
+    sql = "SELECT size, tags, stored_ns FROM names WHERE bucket = ? AND name = ? AND head = ?"
+    for size, tags, stored_ns in tables.rows(sql, edit.bucket, edit.name, edit.head):
+        expiry = lifecycle and lifecycle.expiry(edit.name.decode(), size, unpack_tags(tags), stored_ns)
+        if expiry and expiry[0] <= edit.time_ns:
+            return delete_name(tables, edits.DeleteName(edit.bucket, edit.name))
+    raise PreconditionFailed("The object is no longer due.")
 
 
 def label_name(tables: Transaction, edit: edits.LabelName) -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from hayrick.buckets import BucketSettings, given_fields
 from hayrick.catalog import apply_multiparts, edits
-from hayrick.catalog.records import decode_settings, decode_user, no_such_bucket, no_such_key, no_such_user
+from hayrick.catalog.records import decode_settings, decode_user, no_such_key, no_such_user
 from hayrick.catalog.transaction import Transaction
 from hayrick.errors import Conflict, Invalid
 from hayrick.limits import KEYS_PER_USER_MAX
@@ -49,7 +49,7 @@ def apply(tables: Transaction, edit: edits.SettingsEdit) -> list[bytes]:
 
 
 def _change_bucket(tables: Transaction, edit: edits.ChangeBucket) -> None:
-    settings = _settings(tables, edit.bucket)
+    settings = tables.settings(edit.bucket)
     fields: dict[str, Any] = given_fields(edit.change)
     grants = fields.get("grants", {})
     for user in (fields.get("owner", _BUILT_IN_OWNER), *grants):
@@ -59,7 +59,7 @@ def _change_bucket(tables: Transaction, edit: edits.ChangeBucket) -> None:
 
 
 def _delete_bucket(tables: Transaction, bucket: str) -> list[bytes]:
-    _settings(tables, bucket)
+    tables.settings(bucket)
     if tables.value("SELECT 1 FROM names WHERE bucket = ? LIMIT 1", bucket):
         raise Conflict(f"The bucket {bucket!r} is not empty.", "BucketNotEmpty")
     released: list[bytes] = []
@@ -68,6 +68,7 @@ def _delete_bucket(tables: Transaction, bucket: str) -> list[bytes]:
     tables.meter.save()
     tables.run("DELETE FROM multiparts WHERE bucket = ?", bucket)
     tables.run("DELETE FROM buckets WHERE bucket = ?", bucket)
+    tables.forget_settings(bucket)
     return released
 
 
@@ -104,14 +105,9 @@ def _add_key(tables: Transaction, edit: edits.AddKey) -> None:
     tables.run("INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?)", *row)
 
 
-def _settings(tables: Transaction, bucket: str) -> BucketSettings:
-    if (packed := tables.value("SELECT settings FROM buckets WHERE bucket = ?", bucket)) is None:
-        raise no_such_bucket(bucket)
-    return decode_settings(packed)
-
-
 def _save(tables: Transaction, bucket: str, settings: BucketSettings) -> None:
     tables.run("UPDATE buckets SET owner = ?, settings = ? WHERE bucket = ?", settings.owner, encode(settings), bucket)
+    tables.forget_settings(bucket)
 
 
 def _check_user(tables: Transaction, name: str) -> None:

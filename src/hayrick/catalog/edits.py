@@ -171,6 +171,15 @@ class DeleteName(_Edit):
     time_ns: int = 0
 
 
+class ExpireName(_Edit):
+    """Deletes the name if it still points to `head`, and the lifecycle rules and its tags still make it due."""
+
+    bucket: str
+    name: bytes
+    head: bytes
+    time_ns: int
+
+
 class ForgetReleased(_Edit):
     """These needles have their tombstones."""
 
@@ -201,10 +210,10 @@ class Audited(_Edit):
 
 
 ABSENT = b""
-DELETES = DeleteName | AbortMultipart
+DELETES = DeleteName | ExpireName | AbortMultipart
 
 SettingsEdit = CreateBucket | ChangeBucket | DeleteBucket | AddUser | ChangeUser | RemoveUser | AddKey | RevokeKey
-_NameEdit = PutName | DeleteName | LabelName | ReleaseRival
+_NameEdit = PutName | DeleteName | ExpireName | LabelName | ReleaseRival
 _PieceEdit = ClaimPieces | AdoptPieces | AbortUpload | ForgetReleased
 _MultipartEdit = BeginMultipart | PutPart | CompleteMultipart | AbortMultipart | ForgetCompletions
 _VolumeEdit = AddVolume | DropVolume | MarkVerified | RaiseKeyFloor | SetPolicy | QueueTask | UpdateTask

@@ -16,6 +16,10 @@ decode_user = msgspec.msgpack.Decoder(User).decode
 _decode_tags = msgspec.msgpack.Decoder(Tags).decode
 
 
+def unpack_tags(packed: bytes | None) -> Tags:
+    return _decode_tags(packed) if packed else {}
+
+
 class Row(NamedTuple):
     name: bytes
     head: bytes
@@ -30,7 +34,7 @@ class Row(NamedTuple):
 
     @property
     def tags(self) -> Tags:
-        return _decode_tags(self.packed_tags) if self.packed_tags else {}
+        return unpack_tags(self.packed_tags)
 
 
 class BucketRow(NamedTuple):

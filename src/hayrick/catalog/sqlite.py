@@ -118,7 +118,7 @@ class Catalog:
                 if last_number:
                     self.watermark.write(last_number)
                     if tables.changed_settings:
-                        self.watermark.settings_edit[0] = last_number
+                        self.watermark.count_settings_change()
             finally:
                 if db.in_transaction:
                     with suppress(apsw.Error):
@@ -187,6 +187,9 @@ class Catalog:
 
     def volume_ids(self) -> list[int]:
         return self._column("SELECT id FROM volumes")
+
+    def key_floor(self, volume_id: int) -> int:
+        return self._value("SELECT key_floor FROM volumes WHERE id = ?", volume_id) or 0
 
     def verified_ns(self) -> dict[int, int]:
         return dict(self._rows("SELECT id, verified_ns FROM volumes"))

@@ -5,8 +5,10 @@ from typing import Any
 
 import apsw
 
+from hayrick.buckets import BucketSettings
 from hayrick.catalog.meter import Meter
 from hayrick.catalog.reader import Value
+from hayrick.catalog.records import decode_settings, no_such_bucket
 from hayrick.errors import LeaseLost, Unavailable
 from hayrick.volume.address import unpack_address
 
@@ -21,6 +23,7 @@ class Transaction:
         self.meter = Meter(db)
         self.key_floors: dict[int, int] = {}
         self.changed_settings = False
+        self._settings: dict[str, BucketSettings] = {}
 
     def run(self, sql: str, *values: Value) -> int:
         """Gives the number of rows changed."""
@@ -36,6 +39,16 @@ class Transaction:
     def value(self, sql: str, *values: Value) -> Any:
         """The only row, or its only column, or None."""
         return self._db.execute(sql, values).get
+
+    def settings(self, bucket: str) -> BucketSettings:
+        if bucket not in self._settings:
+            if (packed := self.value("SELECT settings FROM buckets WHERE bucket = ?", bucket)) is None:
+                raise no_such_bucket(bucket)
+            self._settings[bucket] = decode_settings(packed)
+        return self._settings[bucket]
+
+    def forget_settings(self, bucket: str) -> None:
+        self._settings.pop(bucket, None)
 
     def before_changing_settings(self) -> None:
         self.meter.save()

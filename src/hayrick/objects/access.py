@@ -17,7 +17,7 @@ class Credential(NamedTuple):
 
 
 class _Known(NamedTuple):
-    settings_edit: int
+    settings_changes: int
     keys: dict[str, Credential]
     buckets: dict[str, BucketSettings]
 
@@ -28,17 +28,17 @@ class Access:
     def __init__(self, host: Host, catalog: Catalog) -> None:
         self._now_ns = host.now_ns
         self._catalog = catalog
-        self._settings_edit = catalog.watermark.settings_edit
+        self._settings_changes = catalog.watermark.settings_changes
         self.forget()
 
     def forget(self) -> _Known:
         """Also a chore, for a change whose process died before it could tell the others."""
-        known = self._known = _Known(self._settings_edit[0], {}, {})
+        known = self._known = _Known(self._settings_changes[0], {}, {})
         return known
 
     def credential(self, access_key: str) -> Credential | None:
         known = self._known
-        if known.settings_edit != self._settings_edit[0]:
+        if known.settings_changes != self._settings_changes[0]:
             known = self.forget()
         if (credential := known.keys.get(access_key)) is None:
             if (found := self._catalog.accounts.key_and_user(access_key)) is None:
@@ -50,7 +50,7 @@ class Access:
 
     def settings(self, bucket: str) -> BucketSettings:
         known = self._known
-        if known.settings_edit != self._settings_edit[0]:
+        if known.settings_changes != self._settings_changes[0]:
             known = self.forget()
         if (settings := known.buckets.get(bucket)) is None:
             settings = known.buckets[bucket] = self._catalog.bucket_settings(bucket)

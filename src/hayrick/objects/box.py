@@ -58,7 +58,7 @@ class Box:
             self._in_use = host.disk.lock(folder.users_lock).shared()
             on_failure.enter_context(self._in_use)
             space = Space(host, folder, settings.volume_bytes)
-            space.free_some_ballast()
+            space.free_ballast_for()
             with host.disk.lock(folder.locks / "format"):
                 self.catalog = catalog = open_catalog(host, folder)
                 on_failure.callback(catalog.close)
@@ -94,7 +94,7 @@ class Box:
         self.access = access = Access(host, catalog)
         self.buckets = Buckets(host, catalog, committer, self.collector)
         self.names = Names(host, directory, catalog, access, committer, uploads)
-        self.multiparts = Multiparts(host, catalog, access, committer, uploads)
+        self.multiparts = Multiparts(host, directory, catalog, access, committer, uploads)
         self.lifecycles = Lifecycles(host, catalog, access, committer, self.multiparts)
         self.tasks = Tasks(store, directory, catalog)
         chores = [
@@ -140,5 +140,7 @@ class Box:
         self._intents.withdraw()
         self.directory.placement.give_up()
         self.store.close()
+        with suppress(OSError):  # It is allowed to lag.
+            self.catalog.watermark.sync()
         self.catalog.close()
         self._in_use.close()

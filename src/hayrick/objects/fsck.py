@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from hayrick.accounts import ADMINISTRATOR, Caller
 from hayrick.catalog.edits import DropVolume, Edit
-from hayrick.catalog.records import Row
+from hayrick.catalog.records import Multipart, Row
 from hayrick.directory.jobs import WAITING, compact_in_turn
 from hayrick.errors import Corrupt, Error, NotFound, disk_errors
 from hayrick.objects.audit import audited
 from hayrick.objects.box import Box
 from hayrick.objects.reading import WHOLE
-from hayrick.objects.walks import pages_of_rows, trouble_with
+from hayrick.objects.walks import pages_of_multiparts, pages_of_rows, trouble_with
 from hayrick.reports import Checked, Finding, FindingKind, FsckMode
 from hayrick.volume.address import COOKIE_DIGITS, pack_address, unpack_address, volume_name
 from hayrick.volume.aside import set_needle_aside
@@ -59,6 +59,7 @@ class Fsck:
                     yield from self._check_volume(volume, with_names=not problems)
             if not problems:
                 yield from self._check_names()
+                yield from self._check_uploads()
             yield from self._name_the_rest(may_forget=self._forgets and not problems)
             for volume_id, why in missing.items():
                 yield self._missing_volume(volume_id, why, may_forget=self._forgets and not problems)
@@ -135,16 +136,14 @@ class Fsck:
     def _check_name(self, bucket: str, row: Row) -> Finding | None:
         box = self._box
         addresses = [row.head, *box.catalog.pieces_of(row.upload)] if row.upload else [row.head]
-        troubles = [trouble_with(box.directory, address) for address in addresses]
-        damaged = {unpack_address(address)[:2] for address in addresses} & self._damaged.keys()
-        if not (damaged or any(troubles)):
+        troubles = self._troubles(addresses)
+        if not any(troubles):
             return None
-        self._explained |= damaged
         with suppress(NotFound):
             if box.catalog.find(bucket, row.name) == row:  # Or it was overwritten since the page was read.
                 name, is_dead = row.name.decode(), isinstance(troubles[0], NotFound)
-                is_final = damaged or any(map(self._is_final, addresses, troubles))
-                if drop := bool(self._forgets and is_final) or (self._repairs and is_dead):
+                is_final = any(map(self._is_final, addresses, troubles))
+                if drop := (self._forgets and is_final) or (self._repairs and is_dead):
                     box.names.delete_versions(bucket, [(row.name, row.head)], self._by)
                 message = f"The object {f'{bucket}/{name}'!r} " + (
                     "has no bytes any more." if is_dead else "is damaged."
@@ -152,6 +151,38 @@ class Fsck:
                 kind: FindingKind = "dead_name" if is_dead else "damaged_object"
                 return Finding(kind, message, bucket=bucket, name=name, repaired=drop)
         return None
+
+    def _check_uploads(self) -> Events:
+        catalog = self._box.catalog
+        for bucket in catalog.buckets():
+            for page in pages_of_multiparts(catalog, bucket):
+                yield from filter(None, map(self._check_upload, page))
+                yield self._checked
+
+    def _check_upload(self, multipart: Multipart) -> Finding | None:
+        """The finding has no `name`, since the object of that name may be sound."""
+        box = self._box
+        parts = box.catalog.multiparts.parts(multipart.id)
+        addresses = [piece for part in parts for piece in box.catalog.pieces_of(part.upload)]
+        troubles = self._troubles(addresses)
+        if not any(troubles) or box.catalog.multiparts.parts(multipart.id) != parts:
+            return None
+        if drop := self._forgets and any(map(self._is_final, addresses, troubles)):
+            with suppress(NotFound):
+                box.multiparts.abort(multipart, self._by)
+        message = f"An unfinished upload of {f'{multipart.bucket}/{multipart.name.decode()}'!r} is damaged."
+        return Finding("damaged_object", message, bucket=multipart.bucket, repaired=drop)
+
+    def _troubles(self, addresses: list[bytes]) -> list[Error | None]:
+        """What the index, or the reading of its volume, says against each needle of one owner."""
+        troubles = []
+        for address in addresses:
+            trouble = trouble_with(self._box.directory, address)
+            if (place := unpack_address(address)[:2]) in self._damaged:
+                self._explained.add(place)
+                trouble = trouble if isinstance(trouble, NotFound) else Corrupt("Its bytes fail their checksum.")
+            troubles.append(trouble)
+        return troubles
 
     def _is_final(self, address: bytes, trouble: Error | None) -> bool:
         """A volume that merely would not open may do so tomorrow."""

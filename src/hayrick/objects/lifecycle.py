@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from hayrick.accounts import LIFECYCLE
 from hayrick.buckets import Lifecycle
-from hayrick.catalog.edits import DeleteName, ForgetCompletions
+from hayrick.catalog.edits import ExpireName, ForgetCompletions
 from hayrick.catalog.sqlite import Catalog
-from hayrick.errors import NotFound
+from hayrick.errors import NotFound, PreconditionFailed, unwrap
 from hayrick.host import Host
 from hayrick.limits import COMPLETION_KEPT_S
 from hayrick.model import DAY_NS, SECOND_NS
@@ -40,7 +40,7 @@ class Lifecycles:
         try:
             if next(self._pass, False):
                 return True
-            now = self._now_ns() // DAY_NS, self._catalog.watermark.settings_edit[0]
+            now = self._now_ns() // DAY_NS, self._catalog.watermark.settings_changes[0]
             if now == self._seen:
                 return False
             self._seen, self._pass = now, self._run(now[0])
@@ -74,16 +74,18 @@ class Lifecycles:
                 for row in rows:
                     expiry = lifecycle.expiry(name := row.name.decode(), row.size, row.tags, row.stored_ns)
                     if expiry and expiry[0] <= now_ns:
-                        edit = DeleteName(bucket, row.name, row.head)
+                        edit = ExpireName(bucket, row.name, row.head, now_ns)
                         due.append(audited(edit, LIFECYCLE, now_ns, "delete-object", f"{bucket}/{name}", expiry[1]))
-                self._committer.commit(due)
+                for outcome in self._committer.commit(due):
+                    if not isinstance(outcome, PreconditionFailed):  # It, or its rule, was changed meanwhile.
+                        unwrap(outcome)
                 yield True
 
     def _abort_uploads(self, bucket: str, lifecycle: Lifecycle) -> Iterator[bool]:
         for page in pages_of_multiparts(self._catalog, bucket):
-            if not self._still_holds(bucket, lifecycle):
-                return
             for multipart in page:
+                if not self._still_holds(bucket, lifecycle):
+                    return
                 if (due := lifecycle.abort(multipart.name.decode(), multipart.created_ns)) and due[0] <= self._now_ns():
                     with suppress(NotFound):  # It was completed meanwhile.
                         self._multiparts.abort(multipart, LIFECYCLE)

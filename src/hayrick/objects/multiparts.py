@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from hayrick.catalog import edits
 from hayrick.catalog.records import Completion, Multipart, Part, no_such_multipart
 from hayrick.catalog.sqlite import Catalog
 from hayrick.checksums import Algorithm, Checksum
-from hayrick.errors import Invalid, NotFound, TooLarge
+from hayrick.directory.directory import Directory
+from hayrick.errors import Corrupt, Invalid, NotFound, TooLarge
 from hayrick.host import Host
 from hayrick.objects.access import Access
 from hayrick.objects.audit import audited
@@ -39,8 +41,11 @@ class Plan(NamedTuple):
 
 
 class Multiparts:
-    def __init__(self, host: Host, catalog: Catalog, access: Access, committer: Committer, uploads: Uploads) -> None:
+    def __init__(
+        self, host: Host, directory: Directory, catalog: Catalog, access: Access, committer: Committer, uploads: Uploads
+    ) -> None:
         self._host = host
+        self._directory = directory
         self._catalog = catalog
         self._access = access
         self._committer = committer
@@ -101,10 +106,7 @@ class Multiparts:
         target.bucket_ttl_ns = self._access.settings(multipart.bucket).ttl_ns
         try:
             for part in plan.parts:
-                if (manifest := self._catalog.multiparts.manifest(multipart.id, part)) is None:
-                    self.unfinished(multipart.bucket, multipart.name, multipart.id)
-                    raise Invalid(f"Part {part.number} was replaced during the completion.", "InvalidPart")
-                for address, size in MANIFEST_ENTRY.iter_unpack(manifest):
+                for address, size in self._entries_of(multipart, part):
                     pieces.add(address, size)
             parts = encode_meta([PartMeta(part.number, part.size, part.checksum) for part in plan.parts])
             claim = head(target, pieces.manifest(), plan.size, plan.completion.etag, pieces.id, parts)
@@ -126,6 +128,17 @@ class Multiparts:
         target = f"{multipart.bucket}/{multipart.name.decode()}"
         edit = edits.AbortMultipart(multipart.id)
         self._committer.commit_one(audited(edit, by, self._host.now_ns(), "abort-upload", target))
+
+    def _entries_of(self, multipart: Multipart, part: Part) -> list[tuple[bytes, int]]:
+        """Asks the indexes for each piece, so that one known to be lost cannot replace a sound object."""
+        if manifest := self._catalog.multiparts.manifest(multipart.id, part):
+            entries = list(MANIFEST_ENTRY.iter_unpack(manifest))
+            with suppress(Corrupt, NotFound):
+                for address, _ in entries:
+                    self._directory.locate(address)
+                return entries
+        self.unfinished(multipart.bucket, multipart.name, multipart.id)
+        raise Invalid(f"Part {part.number} was replaced during the completion, or is damaged.", "InvalidPart")
 
     def _is_completed(self, plan: Plan) -> bool:
         multipart = plan.multipart

@@ -66,13 +66,14 @@ class Reconciler:
         unreadable: list[int] = []
         heads = (needle for needle in volume.fronts(range(totals.next_key), unreadable.append) if needle.flags & HEAD)
         for batch in batched(heads, _HEADS_PER_COMMIT):
-            self._adopt(batch)
+            self._adopt(batch, self._catalog.key_floor(volume.id))
         if unreadable:
             self._problems.append(
                 f"Volume {volume.name} has {len(unreadable)} needles too damaged to say whether they were named."
             )
 
-    def _adopt(self, heads: list[Needle]) -> None:
+    def _adopt(self, heads: list[Needle], key_floor: int) -> None:
+        """A head below the floor that has no name was condemned by a sweep, and must take no pieces."""
         by_bucket: dict[str, list[tuple[Needle, HeadMeta]]] = {}
         for head in heads:
             meta = decode_head_meta(head.meta)
@@ -87,7 +88,7 @@ class Reconciler:
                 holder = holders.get(meta.name)
                 if holder == head.address or self._catalog.is_released(head.address):
                     continue
-                wins = holder is None or self._beats(head, holder)
+                wins = head.key >= key_floor and (holder is None or self._beats(head, holder))
                 if wins and (claims := self._claims(head, meta)):
                     holders[meta.name] = head.address
                     changes += claims

@@ -1,0 +1,100 @@
+"""A process dies, or the power goes, at every disk operation of an upload in parts."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import count
+
+import pytest
+
+from hayrick.accounts import ADMINISTRATOR
+from hayrick.objects.box import Box
+from tests.storage.background import compact
+from tests.storage.catalogs import lose_catalog_and_rebuild
+from tests.storage.ledger import PIECE_BYTES, get_object, put_object
+from tests.storage.parts import abort_all, begin, check_nothing_leaks, complete, joined, put_part, unfinished
+from tests.support.fake_disk import Crash, Fault
+from tests.support.machine import Machine
+
+pytestmark = [
+    pytest.mark.usefixtures("small_pieces"),
+    pytest.mark.parametrize("fault", [Fault.POWER_CUT, Fault.DEATH], ids=["power cut", "death"]),
+]
+
+
+def struck(machine: Machine, box: Box, fault: Fault, act: Callable[[Box], object]) -> Iterator[tuple[Machine, bool]]:
+    """For each operation of `act`, a copy of the machine that met the fault there, and whether `act` returned.
+
+    The last copy meets it just after the answer.
+    """
+    box.close()
+    for step in count():
+        with machine.rebooted_copy() as twin:
+            doomed, is_answered = twin.open(), False
+            twin.drive.plan(fault, step)
+            with suppress(Crash):
+                act(doomed)
+                is_answered = True
+            twin.drive.cancel_plans()
+            twin.kill(doomed)
+            if fault is Fault.POWER_CUT:
+                twin.reboot()
+            yield twin, is_answered
+        if is_answered:
+            assert step > 5
+            return
+
+
+@pytest.mark.parametrize("then", ["retry", "abort", "rebuild"])
+def test_an_object_that_became_visible_stays_whole(machine: Machine, box: Box, fault: Fault, then: str) -> None:
+    data = machine.random.randbytes
+    old, parts = (
+        data(PIECE_BYTES + 1),
+        {1: data(2 * PIECE_BYTES), 3: data(10), 4: data(20)},
+    )  # It takes an inner manifest.
+    put_object(box, "name", old)
+    multipart = begin(box, parts=parts | {2: data(30)})
+
+    for twin, is_answered in struck(machine, box, fault, lambda box: complete(box, multipart, parts)):
+        box = twin.open()
+        seen = get_object(box, "name")
+        assert (seen, unfinished(box)) in [(joined(parts), [])] + [(old, [multipart])] * (not is_answered)
+        if then != "abort":
+            complete(box, multipart, parts)
+            seen = joined(parts)
+        if then == "rebuild":  # The head of the first attempt may be alive still, and lists the same pieces.
+            box = lose_catalog_and_rebuild(twin)
+        abort_all(box)
+        twin.do_chores(box, after_s=7200)
+        compact(box)
+        assert get_object(box, "name") == seen
+        if then == "rebuild":  # Unfinished uploads leave pieces that only a full sweep finds.
+            assert all(map(box.collector.sweep, box.directory.volume_ids()))
+        check_nothing_leaks(twin, box)
+
+
+@pytest.mark.parametrize("number", [1, 2], ids=["replacing", "adding"])
+def test_a_part_is_wholly_the_old_or_wholly_the_new(machine: Machine, box: Box, fault: Fault, number: int) -> None:
+    old, new = {1: machine.random.randbytes(PIECE_BYTES + 1)}, machine.random.randbytes(PIECE_BYTES + 2)
+    multipart = begin(box, parts=old)
+
+    for twin, is_answered in struck(machine, box, fault, lambda box: put_part(box, multipart, number, new)):
+        twin.do_chores(box := twin.open(), after_s=7200)
+        listed = {part.md5 for part in box.catalog.multiparts.parts(multipart.id)}
+        parts = old | {number: new} if is_answered or hashlib.md5(new).digest() in listed else old
+        assert len(listed) == len(parts)
+        complete(box, multipart, parts)
+        assert get_object(box, "name") == joined(parts)
+        check_nothing_leaks(twin, box)
+
+
+def test_an_upload_is_wholly_aborted_or_can_be_completed(machine: Machine, box: Box, fault: Fault) -> None:
+    multipart = begin(box, parts=(parts := {1: machine.random.randbytes(2 * PIECE_BYTES), 2: b"end"}))
+
+    for twin, is_answered in struck(machine, box, fault, lambda box: box.multiparts.abort(multipart, ADMINISTRATOR)):
+        twin.do_chores(box := twin.open())
+        if unfinished(box):
+            assert not is_answered
+            complete(box, multipart, parts)
+            assert get_object(box, "name") == joined(parts)
+        check_nothing_leaks(twin, box)
