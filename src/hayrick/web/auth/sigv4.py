@@ -71,8 +71,9 @@ def header_claim(authorization: bytes, headers: Headers) -> tuple[Claim, bytes]:
         raise Invalid("The Authorization header needs Credential, SignedHeaders and Signature.", _BAD_HEADER)
     if CONTENT_SHA256 not in headers:
         raise Invalid("A signed request needs the header x-amz-content-sha256.", "InvalidRequest")
-    if (timestamp := headers.get(b"x-amz-date")) is None:
-        if (signed_s := time_of(headers.get(b"date"))) is None or not 0 <= signed_s < 1 << 36:
+    timestamp = headers.get(b"x-amz-date")
+    if timestamp is None and not _TIMESTAMP.fullmatch(timestamp := headers.get(b"date", b"")):
+        if (signed_s := time_of(timestamp)) is None or not 0 <= signed_s < 1 << 36:
             raise no_date()
         timestamp = datetime.fromtimestamp(signed_s, UTC).strftime("%Y%m%dT%H%M%SZ").encode()
     credential = text_of(fields[b"Credential"], "credential")
@@ -137,7 +138,10 @@ def matches(
     lines = b""
     for name in claim.names:
         lines += b"%b:%b\n" % (name, b" ".join(headers.get(name, b"").split()))
-    payload = headers[CONTENT_SHA256] if claim.life_s is None else query.headers.get(CONTENT_SHA256, UNSIGNED_PAYLOAD)
+    if claim.life_s is None or (CONTENT_SHA256 in headers and CONTENT_SHA256 in claim.names):
+        payload = headers[CONTENT_SHA256]
+    else:
+        payload = query.headers.get(CONTENT_SHA256, UNSIGNED_PAYLOAD)
     request = b"\n".join((method_and_path, query.canonical, lines, claim.signed_headers, payload))
     text = b"\n".join((ALGORITHM, claim.time_and_scope, sha256(request).hexdigest().encode()))
     return signs(signing_key(secret, claim.scope), text, signature)
