@@ -65,7 +65,9 @@ def test_a_batch_is_one_write_and_one_sync(machine: Machine, box: Box) -> None:
     assert kinds(machine.drive.operations) == ["write", "sync"]
 
     box.blobs.delete_many(blob_ids)
-    assert kinds(machine.drive.operations) == ["write", "sync"] * 2
+    assert kinds(machine.drive.operations[:4]) == ["write", "sync"] * 2
+    audit = machine.drive.operations[4:]
+    assert {each.name for each in audit} == {"catalog.db-wal"} and kinds(audit).count("sync") == 1
 
 
 def test_a_batch_of_names_is_one_sync_of_the_log_and_one_of_the_catalog(machine: Machine, box: Box) -> None:

@@ -10,7 +10,7 @@ from hayrick import orders
 from hayrick.accounts import ADMINISTRATOR
 from hayrick.buckets import BucketChange, CorsRule, Lifecycle, LifecycleRule
 from hayrick.catalog import edits
-from hayrick.errors import Conflict
+from hayrick.errors import Conflict, Unavailable
 from hayrick.model import SECOND_NS, Attributes
 from hayrick.objects.administration import administer
 from hayrick.objects.box import Box
@@ -19,6 +19,7 @@ from tests.storage.background import compact, finish_tasks, set_policy
 from tests.storage.catalogs import put_catalog, stop
 from tests.storage.ledger import BUCKET, PIECE_BYTES, put_blobs, put_object
 from tests.storage.parts import abort_all, begin, complete, put_part, table_rows
+from tests.support.fake_disk import Fault
 from tests.support.machine import Machine
 
 
@@ -92,3 +93,15 @@ def test_edits_of_every_kind_replay_to_an_equal_catalog(machine: Machine, box: B
                 copy.catalog.commit(logged[start : start + size])
             assert {each: table_rows(copy, each) for each in tables} == {each: table_rows(box, each) for each in tables}
             assert copy.catalog.policy() == box.catalog.policy()
+
+
+def test_neither_a_failed_commit_nor_a_refusal_leaves_a_gap(machine: Machine, box: Box) -> None:
+    last = box.catalog.last_edit_number()
+    machine.drive.plan(Fault.IO_ERROR, kind="sync", suffix="-wal")
+    with pytest.raises(Unavailable):
+        box.catalog.commit([edits.CreateBucket("failed", 1)])
+
+    refused, _ = box.catalog.commit([edits.CreateBucket(BUCKET, 2), accepted := edits.CreateBucket("second", 3)])
+
+    assert isinstance(refused, Conflict)
+    assert box.catalog.edits_after(last, 10) == [(last + 1, accepted)]

@@ -1,20 +1,14 @@
-"""Objects of many pieces, and the edit log behind their names."""
+"""Objects of many pieces."""
 
 import hashlib
-from pathlib import Path
 
-import apsw
 import pytest
 
-from hayrick.catalog.edits import ABSENT, CreateBucket
-from hayrick.catalog.sqlite import Catalog, create_catalog
-from hayrick.catalog.watermark import Watermark
-from hayrick.errors import Conflict, Corrupt, Error, PreconditionFailed
+from hayrick.catalog.edits import ABSENT
+from hayrick.errors import Corrupt, PreconditionFailed
 from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
 from tests.storage.ledger import BUCKET, PIECE_BYTES, get_object, live_needles, put_object
-from tests.storage.workload import Workload, small_machine
-from tests.support.fake_disk import Fault
 from tests.support.machine import Machine
 
 pytestmark = pytest.mark.usefixtures("small_pieces")
@@ -74,37 +68,3 @@ def test_one_of_several_conditional_puts_wins_and_the_others_leave_nothing(box: 
     assert [type(loser) for loser in losers] == [PreconditionFailed] * 2
     assert get_object(box, "name") == b"body 0"
     assert len(list(live_needles(box))) == 1
-
-
-def tables(machine: Machine, path: Path) -> dict[str, list]:
-    db = apsw.Connection(str(path), vfs=machine.host().disk.sqlite_vfs)
-    names = db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").get
-    return {name: sorted(db.execute(f"SELECT * FROM {name}")) for name in names}
-
-
-def test_the_edit_log_has_no_gaps_and_replays_into_an_equal_catalog(tmp_path: Path) -> None:
-    with small_machine(tmp_path, seed=0) as machine:
-        workload = Workload(machine)
-        machine.drive.plan(Fault.IO_ERROR, 6, kind="sync", suffix="-wal")
-        workload.run()
-        box = workload.box
-        assert workload.errors
-        refused, _ = box.catalog.commit([CreateBucket(BUCKET, 1), CreateBucket("second", 2)])
-        assert isinstance(refused, Conflict)
-        box.buckets.delete("second")
-        put_object(box, "large", bytes(2 * PIECE_BYTES))
-        box.names.begin_upload(Target(BUCKET, b"open")).write(bytes(2 * PIECE_BYTES))
-        box.names.delete(BUCKET, b"a")
-
-        box.tasks.request("scrub")
-        numbers, edits = zip(*box.catalog.edits_after(0, 1000), strict=True)
-        host, path = machine.host(), machine.root / "copy.db"
-        create_catalog(host.disk, path, box.catalog.cluster_id)
-        watermark = Watermark(host.disk, machine.root / "copy.mark")
-        outcomes = Catalog(host, path, machine.root / "copy.lock", watermark).commit(edits)
-
-        assert numbers == tuple(range(1, box.catalog.last_edit_number() + 1))
-        assert not [outcome for outcome in outcomes if isinstance(outcome, Error)]
-        original = tables(machine, box.folder.catalog)
-        assert all(original.values())
-        assert tables(machine, path) == original
