@@ -65,6 +65,7 @@ class Ledger:
     def __init__(self) -> None:
         self.blobs: Possible = {}
         self.objects: Possible = {}
+        self.etags: dict[bytes, str] = {}  # Of the contents whose ETag is not their MD5.
         self.has_bucket = False
         self.unanswered_blobs: list[bytes] = []  # They may turn up, under ids that nobody was told.
 
@@ -87,24 +88,24 @@ class Ledger:
         _raise_first(outcomes)
 
     def replace_blob(self, box: Box, blob_id: str, data: bytes) -> None:
-        with _changing(self.blobs, {blob_id: data}):
+        with changing(self.blobs, {blob_id: data}):
             box.blobs.replace(blob_id, Draft(data))
 
     def delete_blobs(self, box: Box, *blob_ids: str) -> None:
-        with _changing(self.blobs, dict.fromkeys(blob_ids)):
+        with changing(self.blobs, dict.fromkeys(blob_ids)):
             _raise_first(box.blobs.delete_many(blob_ids))
 
     def put_objects(self, box: Box, objects: dict[str, bytes]) -> None:
         heads = [(Target(BUCKET, name.encode()), data) for name, data in objects.items()]
-        with _changing(self.objects, objects):
+        with changing(self.objects, objects):
             _raise_first(box.names.put_many(heads))
 
     def upload(self, box: Box, name: str, data: bytes) -> None:
-        with _changing(self.objects, {name: data}):
+        with changing(self.objects, {name: data}):
             put_object(box, name, data)
 
     def delete_objects(self, box: Box, *names: str) -> None:
-        with _changing(self.objects, dict.fromkeys(names)):
+        with changing(self.objects, dict.fromkeys(names)):
             _raise_first(box.names.delete_many(BUCKET, names))
 
     def check(self, box: Box, *, settle: bool = True) -> None:
@@ -124,7 +125,7 @@ class Ledger:
         assert has_bucket or not self.has_bucket, "The bucket is lost."
         entries = list_page(box.catalog, BUCKET).entries if has_bucket else []
         assert [(entry.name, entry.size, entry.etag) for entry in entries] == [
-            (name, len(data), hashlib.md5(data).hexdigest())
+            (name, len(data), self.etags.get(data) or hashlib.md5(data).hexdigest())
             for name, data in sorted(objects.items())
             if data is not None
         ]
@@ -138,7 +139,7 @@ class Ledger:
 
 
 @contextmanager
-def _changing(possible: Possible, changes: dict[str, bytes | None]) -> Iterator[None]:
+def changing(possible: Possible, changes: dict[str, bytes | None]) -> Iterator[None]:
     for key, data in changes.items():
         possible.setdefault(key, {None}).add(data)
     yield

@@ -1,4 +1,4 @@
-"""Holds a box equal to a pair of dicts through any mix of changes and mishaps. A new feature adds a rule."""
+"""Holds a box equal to a few dicts through any mix of changes and mishaps. A new feature adds a rule."""
 
 import tempfile
 from contextlib import ExitStack, suppress
@@ -16,12 +16,16 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from hayrick.accounts import ADMINISTRATOR
+from hayrick.catalog.records import Multipart
 from hayrick.errors import NotFound
 from hayrick.model import SECOND_NS, Attributes
 from hayrick.objects.rebuild import rebuild
 from hayrick.volume.needle import Draft
 from tests.storage.background import check_totals, compact, remove_catalog
 from tests.storage.ledger import PIECE_BYTES, Ledger, orphans, put_brief_blob, put_object
+from tests.storage.parts import check_usage, complete, unfinished
+from tests.storage.upload_ledger import UploadLedger
 from tests.storage.workload import small_machine
 from tests.support.fake_disk import Crash, Fault
 
@@ -29,7 +33,10 @@ WORKERS = st.integers(0, 1)
 NAMES = st.sampled_from(["a", "a/b", "b", "é"])
 BLOB_SIZES = st.sampled_from([0, 1, 100, 4000, 30_000, 70_000])
 OBJECT_SIZES = st.sampled_from([0, 10, PIECE_BYTES, PIECE_BYTES + 1, 4 * PIECE_BYTES])
+PART_NUMBERS = st.integers(1, 4)
+PART_SIZES = st.sampled_from([10, PIECE_BYTES, 3 * PIECE_BYTES + 1])
 PICKS = st.integers(0, 1000)
+FAULTS = st.tuples(st.sampled_from([Fault.POWER_CUT, Fault.DEATH, Fault.DEATH_AFTER]), st.integers(0, 12))
 
 
 class TwoWorkers(RuleBasedStateMachine):
@@ -44,6 +51,7 @@ class TwoWorkers(RuleBasedStateMachine):
         scratch = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
         self.machine = self.cleanup.enter_context(small_machine(scratch, seed))
         self.ledger = Ledger()
+        self.uploads = UploadLedger(self.ledger)
         self.expiries_ns: dict[str, int] = {}  # By id or name.
         self.armed: tuple[Fault, int] | None = None
         self.open_workers()
@@ -80,6 +88,13 @@ class TwoWorkers(RuleBasedStateMachine):
         live = self.ledger.live_blobs()
         return live[pick % len(live)]
 
+    def listed_upload(self, pick: int) -> Multipart:
+        listed = unfinished(self.workers[0])
+        return listed[pick % len(listed)]
+
+    def has_uploads(self) -> bool:
+        return bool(unfinished(self.workers[0]))
+
     @rule(worker=WORKERS, sizes=st.lists(BLOB_SIZES, min_size=1, max_size=3))
     def put_blobs(self, worker: int, sizes: list[int]) -> None:
         self.change(worker, self.ledger.put_blobs, *map(self.data, sizes))
@@ -108,6 +123,35 @@ class TwoWorkers(RuleBasedStateMachine):
     @rule(worker=WORKERS, names=st.lists(NAMES, min_size=1, max_size=2))
     def delete_objects(self, worker: int, names: list[str]) -> None:
         self.change(worker, self.ledger.delete_objects, *names)
+
+    @rule(worker=WORKERS, name=NAMES, sizes=st.dictionaries(PART_NUMBERS, PART_SIZES, min_size=1))
+    def begin_an_upload(self, worker: int, name: str, sizes: dict[int, int]) -> None:
+        self.uploads.begin(self.workers[worker], name, {number: self.data(sizes[number]) for number in sorted(sizes)})
+
+    @precondition(has_uploads)
+    @rule(worker=WORKERS, pick=PICKS, number=PART_NUMBERS, size=PART_SIZES)
+    def put_part(self, worker: int, pick: int, number: int, size: int) -> None:
+        self.change(worker, self.uploads.put_part, self.listed_upload(pick), number, self.data(size))
+
+    @precondition(has_uploads)
+    @rule(worker=WORKERS, pick=PICKS, left_out=st.integers(0, 4), fault=st.none() | FAULTS)
+    def complete_an_upload(self, worker: int, pick: int, left_out: int, fault: tuple[Fault, int] | None) -> None:
+        self.armed = fault or self.armed
+        self.change(worker, self.uploads.complete, self.listed_upload(pick), left_out)
+
+    @precondition(has_uploads)
+    @rule(worker=WORKERS, pick=PICKS)
+    def abort_an_upload(self, worker: int, pick: int) -> None:
+        self.change(worker, self.uploads.abort, self.listed_upload(pick))
+
+    @precondition(lambda self: self.uploads.completed)
+    @rule(worker=WORKERS)
+    def change_nothing_through_completed_uploads(self, worker: int) -> None:
+        for multipart, parts in self.uploads.completed:
+            with pytest.raises(NotFound):
+                self.workers[worker].multiparts.abort(multipart, ADMINISTRATOR)
+            with suppress(NotFound):  # Its answer is kept for only a day.
+                complete(self.workers[worker], multipart, parts)
 
     @rule(worker=WORKERS, after_s=st.sampled_from([1, 60, 7200]))
     def do_chores(self, worker: int, after_s: int) -> None:
@@ -145,10 +189,13 @@ class TwoWorkers(RuleBasedStateMachine):
         rebuild(self.machine.root, host=self.machine.host())
         self.open_workers()
         self.ledger.ensure_bucket(self.workers[0])  # An empty one leaves no trace in the volumes.
+        if lose_catalog:  # Uploads go with it, and leave their pieces to a full sweep.
+            self.uploads = UploadLedger(self.ledger)
+            assert all(map(self.workers[0].collector.sweep, self.workers[0].directory.volume_ids()))
 
-    @rule(fault=st.sampled_from([Fault.POWER_CUT, Fault.DEATH, Fault.DEATH_AFTER]), step=st.integers(0, 12))
-    def arm(self, fault: Fault, step: int) -> None:
-        self.armed = fault, step
+    @rule(fault=FAULTS)
+    def arm(self, fault: tuple[Fault, int]) -> None:
+        self.armed = fault
 
     @rule(worker=WORKERS)
     def kill_worker(self, worker: int) -> None:
@@ -170,11 +217,13 @@ class TwoWorkers(RuleBasedStateMachine):
         self.pass_time(60)
         self.machine.do_chores(self.workers[0], 0)
         assert orphans(self.workers[0]) == []
+        check_usage(self.workers[0])
 
     @invariant()
     def both_workers_agree_with_the_ledger(self) -> None:
         for box in self.workers:
             self.ledger.check(box, settle=False)  # A dead worker's commit may stay hidden until a restart.
+            self.uploads.check(box)
         check_totals(self.workers[0])
 
 
