@@ -50,10 +50,12 @@ def split_query(raw: bytes) -> tuple[Query, bytes]:
     """Gives the signature apart. URLs that were presigned together differ in nothing else, and are parsed once."""
     if not raw:
         return _EMPTY, b""
-    front, found, tail = raw.rpartition(b"Signature=")
-    front, signature = front.removesuffix(b"X-Amz-"), b""
-    if found and front[-1:] in (b"&", b""):
-        signature, _, back = tail.partition(b"&")
-        raw = front + back
+    raw, signature = b"&" + raw, b""
+    front, found, tail = raw.rpartition(b"&X-Amz-Signature=")
+    if not found:
+        front, found, tail = raw.rpartition(b"&Signature=")
+    if found:
+        signature, between, back = tail.partition(b"&")
+        raw = front + between + back
     query = _cached(raw) if len(raw) <= _CACHED_BYTES_MAX else Query(raw)
     return query, unquote_to_bytes(signature) if b"%" in signature else signature
