@@ -22,6 +22,7 @@ SIGNED_CHUNKS = "STREAMING-AWS4-HMAC-SHA256-PAYLOAD"
 SIGNED_TRAILER = "STREAMING-AWS4-HMAC-SHA256-PAYLOAD-TRAILER"
 FORMS = {"unsigned-trailer": UNSIGNED_TRAILER, "signed": SIGNED_CHUNKS, "signed-trailer": SIGNED_TRAILER}
 CRCS = {"crc32": ("CRC32", 4), "crc32c": ("CRC32-ISCSI", 4), "crc64nvme": ("CRC64-NVME", 8)}
+ODD_NAMES = ["%x", "a%2Fb", "a+b", "a b", "a?b#c", "a//b", "a/./b", "a/../b", "dir/", "é", "e\u0301", "~!*'()=&;:@,$"]
 BOUNDARY = "----boundary7MA4YWxk"
 FORM_TYPE = f"multipart/form-data; boundary={BOUNDARY}"
 

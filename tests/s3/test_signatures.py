@@ -10,13 +10,12 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from tests.http.talk import Client
-from tests.s3.signing import SIGNED_TRAILER, Signer, bucket_on, checksum, message, outcome, sha256
+from tests.s3.signing import ODD_NAMES, SIGNED_TRAILER, Signer, bucket_on, checksum, message, outcome, sha256
 from tests.support.aws import s3_client
 from tests.support.server import ACCESS_KEY, SECRET_KEY, Server
 
 WAYS = ["v4_header", "v4_url", "v2_header", "v2_url"]
 OK, DENIED, WRONG = (200, None), (403, "AccessDenied"), (403, "SignatureDoesNotMatch")
-ODD_NAMES = ["%x", "a%2Fb", "a+b", "a b", "a?b#c", "a//b", "a/./b", "a/../b", "dir/", "é", "e\u0301", "~!*'()=&;:@,$"]
 DAY_S = 86_400
 
 each_way = pytest.mark.parametrize("way", WAYS)
