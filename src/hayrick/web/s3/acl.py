@@ -1,12 +1,14 @@
 """Canned ACLs, on buckets and on objects."""
 
+from xml.etree.ElementTree import Element
+
 from hayrick.buckets import ACLS, Acl, BucketChange, Level
-from hayrick.errors import Invalid, Unsupported
+from hayrick.errors import Denied, Invalid, Unsupported
 from hayrick.objects.box import Box
 from hayrick.web.messages import Response
 from hayrick.web.s3.call import Call, done
 from hayrick.web.s3.xml import Elements, person, xml_response
-from hayrick.web.s3.xml_reading import read_xml, required_text
+from hayrick.web.s3.xml_reading import allow_only, malformed, read_xml, required_text
 
 _Grant = tuple[str, str]  # A user's name or a group's URI, and a permission.
 
@@ -18,6 +20,7 @@ _GRANTS_BY_ACL: dict[Acl, list[_Grant]] = {
     "authenticated-read": [(f"{_GROUPS}AuthenticatedUsers", "READ")],
 }
 _PERMISSIONS: dict[Level, list[str]] = {"read": ["READ"], "write": ["READ", "WRITE"], "own": ["FULL_CONTROL"]}
+_S3_PERMISSIONS = ("FULL_CONTROL", "READ", "WRITE", "READ_ACP", "WRITE_ACP")
 _GRANTEE = 'Grantee xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:type="{}"'
 
 
@@ -44,7 +47,8 @@ def get_acl(box: Box, call: Call) -> Response:
 
 def put_acl(box: Box, call: Call) -> Response:
     if bool(call.body) == (b"x-amz-acl" in call.headers):
-        raise Invalid("Give the ACL either in x-amz-acl or in the body.", "InvalidRequest")
+        code = "UnexpectedContent" if call.body else "MissingSecurityHeader"
+        raise Invalid("Give the ACL either in x-amz-acl or in the body.", code)
     acl = _acl_in_body(box, call) if call.body else canned_acl(call)
     if call.name:
         box.names.label(call.bucket, call.name, call.caller, acl=acl)
@@ -55,15 +59,25 @@ def put_acl(box: Box, call: Call) -> Response:
 
 def _acl_in_body(box: Box, call: Call) -> Acl:
     """Takes what `get_acl` could have given, since tools read an ACL, change it and put it back."""
-    grants = {
-        (grant.findtext("Grantee/URI") or grant.findtext("Grantee/ID") or "", required_text(grant, "Permission"))
-        for grant in read_xml(call.body, "AccessControlPolicy").findall("AccessControlList/Grant")
-    }
+    try:
+        policy = read_xml(call.body, "AccessControlPolicy")
+        grants = {_grant(element) for element in policy.findall("AccessControlList/Grant")}
+    except Invalid as error:
+        raise Invalid(str(error), "MalformedACLError") from None
+    allow_only(policy, "Owner", "AccessControlList")
     owner, *others = _users_grants(box, call)
+    if policy.findtext("Owner/ID") not in (None, "", owner[0]):
+        raise Denied("An ACL cannot change the owner.")
     for acl, groups in _GRANTS_BY_ACL.items():
         if grants - {owner} == {*others, *groups}:
             return acl
     raise Unsupported("Only grants that amount to a canned ACL are supported. Use `hayrick bucket grant` for users.")
+
+
+def _grant(element: Element) -> _Grant:
+    if (permission := required_text(element, "Permission")) not in _S3_PERMISSIONS:
+        raise malformed(f"a Permission is one of {', '.join(_S3_PERMISSIONS)}")
+    return element.findtext("Grantee/URI") or element.findtext("Grantee/ID") or "", permission
 
 
 def _users_grants(box: Box, call: Call) -> list[_Grant]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from hayrick.checksums import Algorithm, Checksum, new_hasher
-from hayrick.errors import Invalid, PreconditionFailed
+from hayrick.errors import Denied, Invalid, PreconditionFailed
 from hayrick.limits import COPY_BYTES_MAX
 from hayrick.model import SECOND_NS, encode_name
 from hayrick.objects.box import Box
@@ -27,7 +27,8 @@ from hayrick.web.s3.xml import timestamp, xml_response
 T = TypeVar("T")
 
 SOURCE = b"x-amz-copy-source"
-SOURCE_HEADERS = frozenset({SOURCE, *(SOURCE + b"-" + condition for condition in CONDITIONS)})
+_SOURCE_OWNER = b"x-amz-source-expected-bucket-owner"
+SOURCE_HEADERS = frozenset({SOURCE, _SOURCE_OWNER, *(SOURCE + b"-" + condition for condition in CONDITIONS)})
 
 _RANGE = re.compile(r"bytes=(\d{1,20})-(\d{1,20})", re.ASCII)
 
@@ -37,7 +38,8 @@ def copy_object(box: Box, call: Call) -> Response:
     target, meta = target_of(box, call), source.meta
     chosen = call.headers.get(b"x-amz-checksum-algorithm")
     if not _replaces(call, b"x-amz-metadata-directive"):
-        if (bucket, meta.name) == (call.bucket, call.name) and not chosen:
+        asks_for_a_change = chosen or b"x-amz-storage-class" in call.headers
+        if (bucket, meta.name) == (call.bucket, call.name) and not asks_for_a_change:
             raise Invalid("Copying an object onto itself needs the metadata directive REPLACE.", "InvalidRequest")
         target.attributes = replace(meta.attributes, ttl_ns=target.attributes.ttl_ns)
     if not _replaces(call, b"x-amz-tagging-directive"):
@@ -76,6 +78,8 @@ def _source(box: Box, call: Call) -> tuple[str, StoredObject]:
         raise Invalid("x-amz-copy-source must read BUCKET/NAME, percent-encoded.")
     check_version(parameters.get("versionId"))
     source = box.names.open_as(call.caller, bucket, encode_name(name), FRONT)
+    if call.text(_SOURCE_OWNER) not in (None, box.access.settings(bucket).owner):
+        raise Denied(f"The source bucket's owner is not the one that {_SOURCE_OWNER.decode()} names.")
     conditions = {each: call.headers[header] for each in CONDITIONS if (header := SOURCE + b"-" + each) in call.headers}
     if is_unchanged(conditions, quoted(source.row.etag), source.row.modified_ns // SECOND_NS):
         raise PreconditionFailed.of("If-None-Match" if b"if-none-match" in conditions else "If-Modified-Since")

@@ -10,10 +10,11 @@ from hayrick.objects.box import Box
 from hayrick.web.messages import NO_CONTENT, Headers, Response
 from hayrick.web.s3.call import Call, done
 from hayrick.web.s3.xml import Elements, xml_response
-from hayrick.web.s3.xml_reading import allow_only, malformed, optional_number, optional_text, read_xml
+from hayrick.web.s3.xml_reading import allow_only, malformed, optional_number, optional_text, read_xml, text_in
 
 _METHODS = ("GET", "PUT", "POST", "DELETE", "HEAD")
 _LISTS = ("AllowedOrigin", "AllowedMethod", "AllowedHeader", "ExposeHeader")
+_ID_CHARACTERS_MAX = 255
 _is_fit_for_a_header = re.compile(r"[!-~]{1,255}").fullmatch
 # Also on answers to requests with no Origin, or a CDN would hand those to a page that needs the headers.
 _VARY = b"vary: Origin, Access-Control-Request-Headers, Access-Control-Request-Method\r\n"
@@ -85,9 +86,7 @@ def _fits(patterns: list[str], text: str) -> bool:
 
 def _rule(element: Element) -> CorsRule:
     allow_only(element, "ID", "MaxAgeSeconds", *_LISTS)
-    origins, methods, headers, exposed = (
-        [(each.text or "").strip() for each in element.findall(tag)] for tag in _LISTS
-    )
+    origins, methods, headers, exposed = ([text_in(each).strip() for each in element.findall(tag)] for tag in _LISTS)
     if not (origins and methods):
         raise malformed("a rule needs an AllowedOrigin and an AllowedMethod")
     if not set(methods := [method.upper() for method in methods]).issubset(_METHODS):
@@ -97,8 +96,9 @@ def _rule(element: Element) -> CorsRule:
             raise Invalid(
                 f"{text[:255]!r} must be up to 255 ASCII characters: no spaces, one * at most.", "InvalidRequest"
             )
-    max_age_s = optional_number(element, "MaxAgeSeconds")
-    return CorsRule(origins, methods, headers, exposed, max_age_s, optional_text(element, "ID"))
+    if len((rule_id := optional_text(element, "ID")) or "") > _ID_CHARACTERS_MAX:
+        raise Invalid(f"The limit for a rule's ID is {_ID_CHARACTERS_MAX} characters.")
+    return CorsRule(origins, methods, headers, exposed, optional_number(element, "MaxAgeSeconds"), rule_id)
 
 
 def _elements(rule: CorsRule) -> Elements:

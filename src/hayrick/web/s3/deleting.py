@@ -2,12 +2,11 @@
 
 from xml.etree.ElementTree import Element
 
-from hayrick.catalog.edits import ABSENT
-from hayrick.errors import Error, NotFound
+from hayrick.errors import Error
 from hayrick.limits import PAGE_ENTRIES_MAX
 from hayrick.model import each_valid, encode_name
 from hayrick.objects.box import Box
-from hayrick.web.messages import NO_CONTENT, Headers, Response
+from hayrick.web.messages import NO_CONTENT, Response
 from hayrick.web.s3.call import Call, check_version
 from hayrick.web.s3.writing import expected_head
 from hayrick.web.s3.xml import Content, xml_response
@@ -15,7 +14,7 @@ from hayrick.web.s3.xml_reading import allow_only, malformed, optional_text, rea
 
 
 def delete_object(box: Box, call: Call) -> Response:
-    box.names.delete(call.bucket, call.name, _head_to_delete(box, call.bucket, call.name, call.headers), call.caller)
+    box.names.delete(call.bucket, call.name, expected_head(box, call.bucket, call.name, call.headers), call.caller)
     return NO_CONTENT
 
 
@@ -32,7 +31,7 @@ def delete_objects(box: Box, call: Call) -> Response:
         allow_only(element, "Key", "VersionId", "ETag")
         check_version(optional_text(element, "VersionId") or None)
         name, etag = encode_name(required_text(element, "Key")), optional_text(element, "ETag")
-        return name, _head_to_delete(box, call.bucket, name, {b"if-match": etag.encode()} if etag else {})
+        return name, expected_head(box, call.bucket, name, {} if etag is None else {b"if-match": etag.encode()})
 
     outcomes = each_valid(objects, version, lambda valid: box.names.delete_versions(call.bucket, valid, call.caller))
     results: list[tuple[str, Content]] = []
@@ -42,10 +41,3 @@ def delete_objects(box: Box, call: Call) -> Response:
         elif not is_quiet:
             results.append(("Deleted", which))
     return xml_response("DeleteResult", results)
-
-
-def _head_to_delete(box: Box, bucket: str, name: bytes, headers: Headers) -> bytes | None:
-    try:
-        return expected_head(box, bucket, name, headers)
-    except NotFound:  # It is gone already, which is what was wanted.
-        return ABSENT

@@ -80,12 +80,18 @@ def _rule(rule: Element) -> LifecycleRule:
     tests = _tests_of(rule)
     tags = tags_in(tests.findall("Tag"), OBJECT_TAGS_MAX)
     above, below = optional_number(tests, "ObjectSizeGreaterThan"), optional_number(tests, "ObjectSizeLessThan")
+    if above is not None and below is not None and above >= below:
+        raise Invalid("ObjectSizeGreaterThan must be below ObjectSizeLessThan.")
     if abort is not None and (tags or above is not None or below is not None):
         raise Invalid(f"A rule with {_ABORT} can filter only by prefix.", "InvalidRequest")
     if expiration is not None:
         allow_only(expiration, "Days", "Date", "ExpiredObjectDeleteMarker")
         if len(expiration) != 1:
             raise malformed("Expiration needs exactly one of Days, Date and ExpiredObjectDeleteMarker")
+        if tags and expiration[0].tag == "ExpiredObjectDeleteMarker":
+            raise Invalid("A rule with ExpiredObjectDeleteMarker cannot filter by tags.", "InvalidRequest")
+    if old_versions is not None:
+        _days(old_versions, "NoncurrentDays")
     if abort is not None:
         required_text(abort, "DaysAfterInitiation")
     filters = optional_text(tests, "Prefix") or "", tags, -1 if above is None else above, below
@@ -102,6 +108,8 @@ def _tests_of(rule: Element) -> Element:
     if rule.find("Prefix") is not None or len(tests) > 1 or (tests.text or "").strip():
         raise malformed("a rule has a Prefix or a Filter, and a Filter has one test or an And of several")
     tests = tests if (several := child_of(tests, "And")) is None else several
+    if (tests.text or "").strip():
+        raise malformed("an And holds tests, not text")
     allow_only(tests, *_TESTS)
     return tests
 

@@ -1,12 +1,13 @@
 """The operations of a multipart upload."""
 
+from contextlib import suppress
 from email.utils import formatdate
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
 from hayrick.catalog.records import Completion, Multipart, no_such_multipart
 from hayrick.checksums import ALGORITHMS, bad_digest, can_join
-from hayrick.errors import Invalid, NotFound, PreconditionFailed
+from hayrick.errors import Error, Invalid, NotFound, PreconditionFailed
 from hayrick.limits import PARTS_MAX
 from hayrick.model import SECOND_NS
 from hayrick.objects.box import Box
@@ -15,9 +16,10 @@ from hayrick.objects.uploads import PartUpload
 from hayrick.web.messages import NO_CONTENT, Request, Response, page_limit, whole_number
 from hayrick.web.payload import CHECKSUM_HEADERS, algorithm_named, parse_checksum
 from hayrick.web.s3.call import Call, checksum_element, checksum_elements, checksum_line, checksum_type, done, quoted
+from hayrick.web.s3.lifecycle import expiration_line
 from hayrick.web.s3.writing import expected_head, payload_of, receive, target_of
 from hayrick.web.s3.xml import Content, Elements, person, timestamp, xml_response
-from hayrick.web.s3.xml_reading import allow_only, malformed, optional_text, read_xml, required_text
+from hayrick.web.s3.xml_reading import allow_only, malformed, number_in, optional_text, read_xml, required_text
 from hayrick.web.threads import Threads
 
 _TYPE = b"x-amz-checksum-type"
@@ -70,7 +72,8 @@ def complete_upload(box: Box, call: Call) -> Response:
         ("Key", call.name.decode()),
         ("ETag", f'"{done.etag}"'),
     ]
-    return xml_response("CompleteMultipartUploadResult", result + checksum_elements(done.checksum))
+    head = _expiration_of(box, call, done)
+    return xml_response("CompleteMultipartUploadResult", result + checksum_elements(done.checksum), head)
 
 
 def abort_upload(box: Box, call: Call) -> Response:
@@ -137,7 +140,7 @@ def _chosen(part: Element) -> ChosenPart:
     ]
     if len(given) > 1:
         raise malformed("a part has one checksum")
-    number = whole_number(required_text(part, "PartNumber").strip(), "PartNumber")
+    number = number_in(required_text(part, "PartNumber"), "PartNumber")
     return ChosenPart(number, required_text(part, "ETag").strip().strip('"').lower(), *given)
 
 
@@ -153,6 +156,14 @@ def _check_whole(call: Call, plan: Plan) -> None:
             raise Invalid(f"To have {header.decode()} checked, name it when creating the upload.", "InvalidRequest")
         if call.text(header) not in (str(checksum), str(checksum).partition("-")[0]):
             raise bad_digest()
+
+
+def _expiration_of(box: Box, call: Call, completion: Completion) -> bytes:
+    with suppress(Error):  # The object is stored, and the answer must say so.
+        lifecycle = box.access.settings(call.bucket).lifecycle
+        if lifecycle and (row := box.names.row(call.bucket, call.name)).etag == completion.etag:
+            return expiration_line(lifecycle, row.name, row.size, row.tags, row.stored_ns)
+    return b""
 
 
 def _abort_lines(box: Box, multipart: Multipart) -> bytes:

@@ -15,6 +15,10 @@ _ANYWHERE = frozenset(
 )
 _VALUES_THAT_CHANGE_NOTHING = {
     b"x-amz-storage-class": (b"standard",),
+    b"x-amz-object-annotation-directive": (b"copy", b"exclude"),
+    b"x-amz-bucket-namespace": (b"global",),
+    b"x-amz-server-side-encryption-bucket-key-enabled": (b"false",),
+    b"x-amz-object-lock-event-hold": (b"off",),
     b"x-amz-bucket-object-lock-enabled": (b"false",),
     b"x-amz-object-lock-legal-hold": (b"off",),
     b"x-amz-object-ownership": (b"bucketownerpreferred", b"objectwriter"),

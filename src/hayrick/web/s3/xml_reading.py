@@ -67,7 +67,14 @@ def child_of(element: Element, tag: str) -> Element | None:
 
 
 def optional_text(element: Element, tag: str) -> str | None:
-    return None if (child := child_of(element, tag)) is None else child.text or ""
+    return None if (child := child_of(element, tag)) is None else text_in(child)
+
+
+def text_in(element: Element) -> str:
+    """Taking only the text before a nested element would name another key, or a wider prefix."""
+    if len(element):
+        raise malformed(f"{element.tag} can hold only text")
+    return element.text or ""
 
 
 def required_text(element: Element, tag: str) -> str:
@@ -79,9 +86,16 @@ def required_text(element: Element, tag: str) -> str:
 def optional_number(element: Element, tag: str, least: int = 0) -> int | None:
     if (text := optional_text(element, tag)) is None:
         return None
-    if not least <= (number := whole_number(text.strip(), tag)) < 1 << 63:
+    if not least <= (number := number_in(text, tag)) < 1 << 63:
         raise Invalid(f"{tag} must be at least {least}, and below 2**63.")
     return number
+
+
+def number_in(text: str, tag: str) -> int:
+    try:
+        return whole_number(text.strip(), tag)
+    except Invalid:
+        raise malformed(f"{tag} must be a whole number") from None
 
 
 def content_of(element: Element) -> Content:
