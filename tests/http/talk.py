@@ -36,6 +36,8 @@ class Answer(NamedTuple):
     def essence(self):
         """Without what depends on the moment or on the connection."""
         kept = {name: value for name, value in self.headers.items() if name not in ("date", "connection")}
+        if request_id := kept.get("x-amz-request-id"):
+            return Answer(self.status, kept | {"x-amz-request-id": ""}, self.body.replace(request_id.encode(), b""))
         return self._replace(headers=kept)
 
 
@@ -86,9 +88,10 @@ class Client:
 
 
 def request(method, path, body=None, headers=None, version="1.1"):
-    """The bytes of a request with credentials."""
+    """The bytes of a request with credentials. A header that is None is left out."""
     fields = {"host": "test"} | SIGNED | ({} if body is None else {"content-length": len(body)}) | (headers or {})
-    lines = [f"{method} {path} HTTP/{version}", *(f"{name}: {value}" for name, value in fields.items()), "", ""]
+    given = (f"{name}: {value}" for name, value in fields.items() if value is not None)
+    lines = [f"{method} {path} HTTP/{version}", *given, "", ""]
     return "\r\n".join(lines).encode("latin-1") + (body or b"")
 
 

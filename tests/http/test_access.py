@@ -15,6 +15,20 @@ WRONG = {
 }
 
 
+def s3_refusal(wrong, method, path):
+    """Wrong keys are refused first. With none, as in S3, a bad method or a missing bucket is named as such."""
+    if wrong == "signature":
+        return 400, "AuthorizationHeaderMalformed"
+    if wrong == "none":
+        if (path == "/" and method not in ("GET", "HEAD")) or (method == "POST" and path.count("/") == 2):
+            return 405, "MethodNotAllowed"
+        if path.startswith("/absent") and (method, path) != ("PUT", "/absent"):
+            return 404, "NoSuchBucket"
+        if method == "POST":  # Taken for a browser's form, which carries its own keys.
+            return 400, "MalformedPOSTRequest"
+    return 403, "AccessDenied"
+
+
 @pytest.mark.parametrize("wrong", WRONG)
 def test_every_route_but_two_needs_the_keys(client, bucket, wrong):
     blob, name = client.new_blob(b"kept"), f"{bucket}/a"
@@ -31,7 +45,7 @@ def test_every_route_but_two_needs_the_keys(client, bucket, wrong):
             assert answer.error == (401, "Unauthorized"), (method, path)
             assert answer.headers["www-authenticate"].startswith("Basic ")
         for path in ("/", bucket, name, f"{bucket}/absent", "/absent", "/absent/a"):
-            assert stranger.ask(method, path, body).error == (403, "AccessDenied"), (method, path)
+            assert stranger.ask(method, path, body).error == s3_refusal(wrong, method, path), (method, path)
     assert stranger.get("/v1/health").status == 200
     assert stranger.get(f"/v1/blobs/../..{name}").status == 404
     assert (stranger.get(blob).body, client.get(name).body, client.needle_count()) == (b"kept", b"kept", count)

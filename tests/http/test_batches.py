@@ -82,7 +82,8 @@ def test_an_empty_batch_has_no_results(batches, bucket):
 def test_a_missing_bucket(batches):
     for action in ("get", "find", "delete"):
         assert batches.post(f"/absent/{action}", batches.codec.encode({"names": ["a"]})).error == (404, "NoSuchBucket")
-    assert outcomes(batches.run("/absent/put", items=[{"name": "a", "data": b""}])) == ["NoSuchBucket"]
+    body = batches.codec.encode({"items": [{"name": "a", "data": b""}]})
+    assert batches.post("/absent/put", body).error == (404, "NoSuchBucket")
 
 
 def test_a_malformed_batch_is_refused_whole(client, batches):

@@ -76,7 +76,8 @@ def test_conditional_writes(either, store, method, body, success):
 
 
 def test_conditions_on_a_free_name(either, bucket):
-    assert either.ask("PUT", f"{bucket}/a", b"x", {"if-match": "*"}).status == 412
+    assert either.ask("PUT", f"{bucket}/a", b"x", {"if-match": "*"}).error == (404, "NoSuchKey")
+    assert either.ask("DELETE", f"{bucket}/a", None, {"if-match": "*"}).error == (404, "NoSuchKey")
     assert either.get(f"{bucket}/a", {"if-match": "*"}).status == 404
     assert either.ask("PUT", f"{bucket}/a", b"x", {"if-none-match": "*"}).status == 200
 

@@ -78,6 +78,8 @@ def test_a_large_upload_with_a_wrong_checksum_gives_its_pieces_back(client):
 def test_a_name_stays_text_in_an_error(client, bucket):
     answer = client.get(f"{bucket}/%3C/Message%3E%26%0D%0A%00")
     error = ElementTree.fromstring(answer.body)
-    assert [child.tag for child in error] == ["Code", "Message"]
+    assert [child.tag for child in error] == ["Code", "Message", "Resource", "RequestId"]
+    assert error.findtext("Resource") == f"{bucket}/%3C/Message%3E%26%0D%0A%00"
+    assert error.findtext("RequestId") == answer.headers["x-amz-request-id"]
     assert (error.findtext("Code"), answer.headers["x-content-type-options"]) == ("NoSuchKey", "nosniff")
     assert "</Message>&" in error.findtext("Message")

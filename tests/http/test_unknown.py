@@ -5,7 +5,7 @@ import pytest
 from tests.http.talk import chunk, request
 
 
-@pytest.mark.parametrize("query", ["acl", "tagging=", "uploads", "partNumber=1&uploadId=x", "versionId=1"])
+@pytest.mark.parametrize("query", ["retention", "legal-hold=", "torrent", "acl&tagging", "restore&versionId=null"])
 def test_other_s3_operations(client, query):
     path = client.new_object(b"old")
     for method in ("GET", "PUT", "POST", "DELETE"):
@@ -29,11 +29,25 @@ def test_unknown_methods_and_routes(client, bucket):
         assert client.ask("POST", path).error == (404, "NoRoute")
 
 
-@pytest.mark.parametrize("header", ["x-amz-copy-source", "x-amz-checksum-sha256", "x-amz-content-sha256"])
+@pytest.mark.parametrize("header", ["x-amz-server-side-encryption", "x-amz-checksum-sha512", "x-amz-new"])
 def test_unknown_s3_headers_on_an_upload(either, store, header):
     path = store(b"old")
     assert either.ask("PUT", path, b"new", {header: "x"}).error == (501, "NotImplemented")
     assert either.get(path).body == b"old"
+
+
+@pytest.mark.parametrize(
+    ("header", "for_a_blob", "for_an_object"),
+    [
+        ("x-amz-copy-source", (501, "NotImplemented"), (400, "InvalidArgument")),
+        ("x-amz-content-sha256", (501, "NotImplemented"), (400, "InvalidArgument")),
+        ("x-amz-checksum-sha256", (400, "InvalidRequest"), (400, "InvalidRequest")),
+    ],
+)
+def test_known_s3_headers_that_make_no_sense(either, header, for_a_blob, for_an_object):
+    for path, error in [(either.new_blob(b"old"), for_a_blob), (either.new_object(b"old"), for_an_object)]:
+        assert either.ask("PUT", path, b"new", {header: "x"}).error == error
+        assert either.get(path).body == b"old"
 
 
 def test_a_blob_takes_no_metadata(either):
