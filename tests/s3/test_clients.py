@@ -64,10 +64,8 @@ def fetch(server, url):
         return response.read()
 
 
-def test_the_aws_cli(either_server, s3, tree, tmp_path):
-    aws, bucket = aws_cli(either_server, tmp_path), f"cli-{secrets.token_hex(6)}"
-    url = f"s3://{bucket}"
-    aws("s3", "mb", url)
+def test_the_aws_cli_up_and_down(either_server, s3, bucket, tree, tmp_path):
+    aws, url = aws_cli(either_server, tmp_path), f"s3://{bucket}"
     aws("s3", "cp", "--recursive", tree, url)
     assert in_bucket(s3, bucket) == digests(FILES)
     small, large = (s3.head_object(Bucket=bucket, Key=key, ChecksumMode="ENABLED") for key in ("a b+c%2F.txt", "large"))
@@ -76,23 +74,23 @@ def test_the_aws_cli(either_server, s3, tree, tmp_path):
     assert large["ETag"].endswith('-2"')
     assert large[f"Checksum{crc}"].endswith("-2" if crc == "CRC32" else checksum("crc64nvme", LARGE))
 
-    (tree / "empty").rename(tree / "renamed")
-    changes = aws("s3", "sync", "--delete", "--no-progress", tree, url)
-    assert sorted(line.split(":")[0] for line in changes.splitlines()) == ["delete", "upload"]
-    assert [line.split(None, 3)[-1] for line in aws("s3", "ls", url).splitlines()] == [
-        "deep/",
-        "a b+c%2F.txt",
-        "large",
-        "renamed",
-    ]
-    assert fetch(either_server, aws("s3", "presign", f"{url}/a b+c%2F.txt").strip()) == b"odd"
-
-    aws("s3", "mv", f"{url}/large", f"{url}/moved")
-    (tree / "large").rename(tree / "moved")
     aws("s3", "sync", url, tmp_path / "back")
-    assert on_disk(tmp_path / "back") == on_disk(tree)
-    aws("s3", "rm", "--recursive", url)
-    aws("s3", "rb", url)
+    assert on_disk(tmp_path / "back") == digests(FILES)
+
+
+def test_the_aws_cli_through_the_life_of_a_bucket(tls_server, tree, tmp_path):
+    """Over TLS alone, since each run of the CLI takes a second."""
+    aws, s3, bucket = aws_cli(tls_server, tmp_path), s3_client(tls_server), f"cli-{secrets.token_hex(6)}"
+    url = f"s3://{bucket}"
+    aws("s3", "mb", url)
+    for name in ("stale", "a b+c%2F.txt"):
+        s3.put_object(Bucket=bucket, Key=name, Body=b"odd")
+    changes = aws("s3", "sync", "--delete", "--no-progress", tree, url)
+    assert sorted(line.split(":")[0] for line in changes.splitlines()) == ["delete", "upload", "upload", "upload"]
+    assert fetch(tls_server, aws("s3", "presign", f"{url}/a b+c%2F.txt").strip()) == b"odd"
+    aws("s3", "mv", f"{url}/large", f"{url}/moved")
+    assert in_bucket(s3, bucket) == digests({name.replace("large", "moved"): data for name, data in FILES.items()})
+    aws("s3", "rb", "--force", url)
     assert bucket not in [each["Name"] for each in s3.list_buckets()["Buckets"]]
 
 
