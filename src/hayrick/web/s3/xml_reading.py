@@ -1,14 +1,13 @@
 """Reads the XML of a request: no document type, and so no entities, within limits on size and depth."""
 
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers.expat import ExpatError, ParserCreate
 
 from hayrick.errors import Invalid, Unsupported
 from hayrick.limits import XML_DEPTH_MAX, XML_ELEMENTS_MAX
 from hayrick.model import Bytes
 from hayrick.web.messages import whole_number
 from hayrick.web.s3.xml import Content
-
-_FEED_BYTES = 16_384  # The parser runs to the end of what it is fed, even after a refusal.
 
 
 class _Builder:
@@ -33,16 +32,18 @@ class _Builder:
 
 def read_xml(body: Bytes, *roots: str) -> Element:
     """Tags lose their namespace."""
-    parser = XMLParser(target=_Builder())
-    text = bytes(body).lstrip()
+    # Bare expat stops at a handler's refusal. ElementTree's parser runs on, and expands the entities first.
+    parser, builder = ParserCreate(namespace_separator="}"), _Builder()
+    parser.buffer_text = True
+    parser.StartDoctypeDeclHandler, parser.CharacterDataHandler = builder.doctype, builder.data
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     try:
-        for at in range(0, len(text), _FEED_BYTES):
-            parser.feed(text[at : at + _FEED_BYTES])
-        root: Element = parser.close()
+        parser.Parse(bytes(body).lstrip(), True)
     except Invalid:
         raise
-    except (ParseError, ValueError, LookupError) as error:
+    except (ExpatError, ValueError, LookupError) as error:
         raise malformed(str(error)) from None
+    root = builder.close()
     if root.tag not in roots:
         raise malformed(f"its root must be {roots[0]}")
     return root
