@@ -74,7 +74,7 @@ def _source(box: Box, call: Call) -> tuple[str, StoredObject]:
     path, _, query = call.headers[SOURCE].partition(b"?")
     bucket, _, name = path_text(path).removeprefix("/").partition("/")
     parameters = split_query(query)[0].parameters
-    if not name or parameters.keys() - {"versionId"}:
+    if not (bucket and name) or parameters.keys() - {"versionId"}:
         raise Invalid("x-amz-copy-source must read BUCKET/NAME, percent-encoded.")
     check_version(parameters.get("versionId"))
     source = box.names.open_as(call.caller, bucket, encode_name(name), FRONT)

@@ -14,7 +14,7 @@ from hayrick.objects.listing import list_multiparts, list_page
 from hayrick.web.messages import Response, page_limit, whole_number
 from hayrick.web.s3.buckets import region_of
 from hayrick.web.s3.call import Call, check_version
-from hayrick.web.s3.multipart import about, upload_id
+from hayrick.web.s3.multipart import about
 from hayrick.web.s3.xml import Content, Elements, person, render, timestamp, xml_response
 
 _NEEDS_NO_ESCAPE = re.compile(r"[\w./~-]*", re.ASCII).fullmatch
@@ -131,7 +131,7 @@ def list_versions(box: Box, call: Call) -> Response:
 def list_uploads(box: Box, call: Call) -> Response:
     scope = _Scope(call.query, "max-uploads")
     marker, id_marker = call.query.get("key-marker", ""), call.query.get("upload-id-marker", "")
-    after_id = upload_id(id_marker) if marker and id_marker else None
+    after_id = _id_in(id_marker) if marker and id_marker else None
     listed = list_multiparts(box.catalog, call.bucket, scope.prefix, scope.delimiter, marker, after_id)
     found = list(islice(listed, scope.limit + 1))
     page = found[: scope.limit]
@@ -158,6 +158,13 @@ def list_uploads(box: Box, call: Call) -> Response:
 
 def _owner(box: Box, call: Call) -> Elements:
     return [("Owner", person(box.access.settings(call.bucket).owner))]
+
+
+def _id_in(marker: str) -> bytes:
+    try:
+        return bytes.fromhex(marker)
+    except ValueError:
+        raise Invalid("The upload-id-marker is not one that this server gave out.") from None
 
 
 def _token_for(name: str) -> str:

@@ -58,7 +58,7 @@ def complete_upload(box: Box, call: Call) -> Response:
     allow_only(root, "Part")
     if not 1 <= len(root) <= PARTS_MAX:
         raise malformed(f"it must list between 1 and {PARTS_MAX} parts")
-    where = call.bucket, call.name, upload_id(call.query["uploadId"]), [_chosen(part) for part in root]
+    where = call.bucket, call.name, _upload_id(call.query["uploadId"]), [_chosen(part) for part in root]
     if isinstance(done := box.multiparts.plan(*where), Plan):
         _check_whole(call, done)
         try:
@@ -116,7 +116,7 @@ def about(multipart: Multipart) -> Elements:
     ]
 
 
-def upload_id(text: str) -> bytes:
+def _upload_id(text: str) -> bytes:
     try:
         return bytes.fromhex(text)
     except ValueError:
@@ -124,7 +124,7 @@ def upload_id(text: str) -> bytes:
 
 
 def _unfinished(box: Box, call: Call) -> Multipart:
-    return box.multiparts.unfinished(call.bucket, call.name, upload_id(call.query["uploadId"]))
+    return box.multiparts.unfinished(call.bucket, call.name, _upload_id(call.query["uploadId"]))
 
 
 def _named(multipart: Multipart) -> Elements:

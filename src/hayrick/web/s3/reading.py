@@ -12,6 +12,7 @@ from hayrick.model import SECOND_NS, STORED_HEADERS, Attributes, make_attributes
 from hayrick.objects.box import Box
 from hayrick.objects.meta import HeadMeta, PartMeta, decode_parts
 from hayrick.objects.reading import FRONT
+from hayrick.objects.rights import is_allowed
 from hayrick.web.content import describe, fill, first_read_bytes, select, with_expiry
 from hayrick.web.messages import Headers, Response, page_limit, whole_number
 from hayrick.web.s3.call import Call, checksum_element, checksum_elements, checksum_line, checksum_lines, quoted
@@ -38,7 +39,7 @@ def get_object(box: Box, call: Call, with_body: bool, wait: bool) -> Response:
     description += _MODIFIED_LINE % row.modified_ns
     if row.expires_ns:
         description = with_expiry(description, row.expires_ns, box.host.now_ns())
-    if row.packed_tags:
+    if row.packed_tags and is_allowed(call.caller, "inspect", box.access.settings(call.bucket)):
         description += b"x-amz-tagging-count: %d\r\n" % len(row.tags)
     if lifecycle := box.access.settings(call.bucket).lifecycle:
         description += expiration_line(lifecycle, row.name, size, row.tags, row.stored_ns)
