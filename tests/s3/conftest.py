@@ -2,6 +2,7 @@ import secrets
 
 import pytest
 
+from tests.http.talk import Client
 from tests.support.aws import s3_client
 from tests.support.server import Server
 
@@ -40,3 +41,22 @@ def nobody(server):
 def bucket(s3):
     s3.create_bucket(Bucket=(name := f"bucket-{secrets.token_hex(6)}"))
     return name
+
+
+@pytest.fixture
+def at(bucket):
+    """The arguments that name an object, which is not there yet."""
+    return {"Bucket": bucket, "Key": "name"}
+
+
+@pytest.fixture
+def old(s3, at):
+    """The arguments that name an object which holds b"old"."""
+    s3.put_object(**at, Body=b"old")
+    return at
+
+
+@pytest.fixture(scope="session")
+def http(server):
+    """For what boto3 will not send."""
+    return Client(server.port)
