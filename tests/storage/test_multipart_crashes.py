@@ -45,7 +45,7 @@ def struck(machine: Machine, box: Box, fault: Fault, act: Callable[[Box], object
             return
 
 
-@pytest.mark.parametrize("then", ["retry", "abort", "rebuild"])
+@pytest.mark.parametrize("then", ["retry", "sweep and retry", "abort", "rebuild"])
 def test_an_object_that_became_visible_stays_whole(machine: Machine, box: Box, fault: Fault, then: str) -> None:
     data = machine.random.randbytes
     old, parts = (
@@ -59,6 +59,8 @@ def test_an_object_that_became_visible_stays_whole(machine: Machine, box: Box, f
         box = twin.open()
         seen = get_object(box, "name")
         assert (seen, unfinished(box)) in [(joined(parts), [])] + [(old, [multipart])] * (not is_answered)
+        if then == "sweep and retry":
+            box.collector.sweep_after_unclean_stops()
         if then != "abort":
             complete(box, multipart, parts)
             seen = joined(parts)
