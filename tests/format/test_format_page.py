@@ -1,6 +1,7 @@
 """A reader written from docs/format.md alone, with nothing from the package. It holds the page and the code equal."""
 
 import struct
+from contextlib import closing
 from random import Random
 
 import msgspec
@@ -8,6 +9,10 @@ import pytest
 from crc32c import crc32c
 
 import hayrick
+from hayrick.accounts import ADMINISTRATOR
+from hayrick.objects.box import Box
+from hayrick.objects.heads import Target
+from tests.storage.parts import complete, put_part
 
 
 def read_log(path):
@@ -98,3 +103,23 @@ def test_the_page_is_enough_to_read_a_store(tmp_path, compacted):
         ("photos", "large"): ({}, large),
     }
     assert read_folder(tmp_path) == (blobs, objects)
+
+
+def test_the_page_describes_parts_checksums_and_the_watermark(tmp_path):
+    data = b"123456789"
+    with closing(Box(tmp_path)) as box:
+        box.buckets.create("photos")
+        multipart = box.multiparts.begin(Target("photos", b"name"), ADMINISTRATOR, "crc32c", composite=True)
+        put_part(box, multipart, 1, data)
+        complete(box, multipart, {1: data})
+        last_edit = box.catalog.last_edit_number()
+
+    (log,) = (tmp_path / "current").glob("*.vol")
+    (meta,) = (msgspec.msgpack.decode(meta) for flags, meta, _ in read_log(log).values() if flags == 1 | 2 | 4)
+    digest = bytes.fromhex("E3069283")
+    assert meta[5:7] == [None, ["crc32c", crc32c(digest).to_bytes(4), 1]]
+    assert msgspec.msgpack.decode(meta[7]) == [[1, len(data), ["crc32c", digest, 0]]]
+    assert read_folder(tmp_path) == ({}, {("photos", "name"): ({}, data)})
+    watermark = (tmp_path / "current/WATERMARK").read_bytes()
+    assert struct.unpack_from("<QI", watermark) == (last_edit, crc32c(watermark[:8]))
+    assert struct.unpack_from("=Q", watermark, 16) == (1,)
