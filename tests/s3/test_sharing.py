@@ -115,7 +115,6 @@ def test_a_public_bucket_is_read_but_not_listed(server, user, old):
     assert opened(Actor(server), bucket) == set()
 
 
-@pytest.mark.xfail(strict=True, reason="Names.open_as tells whoever may read that a name is missing")
 def test_only_who_may_list_learns_that_a_name_is_missing(server, s3, nobody, at):
     order(server, "change-bucket", name=at["Bucket"], public=True)
     with denied():

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from hayrick.accounts import NOBODY, Caller
-from hayrick.buckets import Acl, BucketSettings
+from hayrick.buckets import BucketSettings
 from hayrick.catalog.sqlite import Catalog
 from hayrick.errors import Denied
 from hayrick.host import Host
@@ -56,13 +56,13 @@ class Access:
             settings = known.buckets[bucket] = self._catalog.bucket_settings(bucket)
         return settings
 
-    def authorise(self, caller: Caller, right: Right, bucket: str | None = None, acl: Acl | None = None) -> None:
-        """Raises Denied, or NotFound for a missing bucket. `acl` is that of the object to be read."""
-        if not is_allowed(caller, right, None if bucket is None else self.settings(bucket), acl):
-            raise _refusal(caller, right, bucket)
+    def authorise(self, caller: Caller, right: Right, bucket: str | None = None) -> None:
+        """Raises Denied, or NotFound for a missing bucket."""
+        if not is_allowed(caller, right, None if bucket is None else self.settings(bucket)):
+            raise refusal(caller, right, bucket)
 
 
-def _refusal(caller: Caller, right: Right, bucket: str | None) -> Denied:
+def refusal(caller: Caller, right: Right, bucket: str | None) -> Denied:
     if caller is NOBODY:
         return Denied("This needs the access key and the secret key, by a signature or by Basic authentication.")
     who = f"{'A read-only key of the' if caller.read_only else 'The'} user {caller.user.name!r}"

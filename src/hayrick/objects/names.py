@@ -12,7 +12,7 @@ from hayrick.errors import Corrupt, Error, NotFound, unwrap
 from hayrick.host import Host
 from hayrick.limits import BATCH_BYTES_MAX
 from hayrick.model import Bytes, Entry, each_valid, encode_name
-from hayrick.objects.access import Access
+from hayrick.objects.access import Access, refusal
 from hayrick.objects.audit import audited
 from hayrick.objects.committer import Claim, Committer
 from hayrick.objects.heads import Small, Target, entry_of, small_head
@@ -40,14 +40,15 @@ class Names:
 
     def open_as(self, caller: Caller, bucket: str, name: bytes, bytes_max: int, wait: bool = True) -> StoredObject:
         """For a caller whose right may hang on the ACL of the very version that is read."""
-        if is_allowed(caller, "read", self._access.settings(bucket)):
-            return self._open(bucket, name, self._catalog.find(bucket, name), bytes_max, wait)
+        settings = self._access.settings(bucket)
+        row = self._catalog.find(bucket, name)
 
         def admit(row: Row | None) -> None:
-            if row or not is_allowed(caller, "list", self._access.settings(bucket)):  # Or 404 would tell of names.
-                self._access.authorise(caller, "read", bucket, row.acl if row else None)
+            """As in S3, only who may list is told that a name is missing."""
+            if not (is_allowed(caller, "read", settings, row.acl) if row else is_allowed(caller, "list", settings)):
+                raise refusal(caller, "read", bucket)
 
-        return self._open(bucket, name, self._catalog.find(bucket, name), bytes_max, wait, admit)
+        return self._open(bucket, name, row, bytes_max, wait, admit)
 
     def _open(
         self, bucket: str, name: bytes, row: Row | None, bytes_max: int, wait: bool, admit: Admit | None = None
