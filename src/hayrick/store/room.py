@@ -76,7 +76,7 @@ class Room:
         try:
             if not (ran_out or space.is_tight()):
                 return
-            space.free_some_ballast(all_of_it=ran_out)
+            space.free_ballast_for(space.capacity if ran_out else SPARE_BYTES)
             if _becomes_true(lambda: lock.acquire(wait=False), _WAIT_S if ran_out else 0):
                 try:
                     self._compact_best()
@@ -88,12 +88,14 @@ class Room:
             logger.warning("Could not make room on the disk: %s", error)
 
     def _compact_best(self) -> None:
-        store, free = self._store, self._space.free()
-        if best := best_when_short_of_space(store.states(), free):
+        store, space = self._store, self._space
+        if best := best_when_short_of_space(store.states(), space.free() + space.ballast_bytes()):
+            space.free_ballast_for(best.bytes_to_compact)
+            free = space.free()
             for _ in compact(store.host, store.volume(best.id)):
                 pass
-            _becomes_true(lambda: self._space.free() > free, _WAIT_S)  # Once other processes let go of the old file.
-            self._space.survey()
+            _becomes_true(lambda: space.free() > free, _WAIT_S)  # Once other processes let go of the old file.
+            space.survey()
 
 
 def _becomes_true(condition: Callable[[], bool], within_s: float) -> bool:

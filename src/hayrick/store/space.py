@@ -32,12 +32,13 @@ class Space:
         sizes = [self._folder.volume(volume_id).log.stat().st_size for volume_id in self._folder.volume_ids()]
         self._largest = max(sizes, default=0)
         self._allowance = 0
+        self._until_survey = sum(sizes) // 2 + MiB  # The ballast must keep up with a store that grows fast.
         self.capacity = self.free() + sum(sizes)
         self.volume_bytes = _clamp(self.capacity // _VOLUMES_PER_DISK_MIN, VOLUME_BYTES_MIN, self._volume_bytes_wanted)
         self._margin = _clamp(self.capacity // 32, 2 * SPARE_BYTES, 256 * MiB)
-        share = max(sum(sizes) // 128, min(sum(sizes) // 8, 2 * MiB - 1))  # A delete costs as much in a small store.
+        share = max(sum(sizes) // 128, min(sum(sizes) // 4, 2 * MiB - 1))  # A delete costs as much in a small store.
         wanted = _clamp(1 << share.bit_length(), 2 * SPARE_BYTES, 64 * MiB)
-        if (lacking := wanted - self._ballast_bytes()) > 0 and self.free() - lacking >= self._largest + self._margin:
+        if (lacking := wanted - self.ballast_bytes()) > 0 and self.free() - lacking >= self._largest + self._margin:
             with suppress(OSError):
                 ballast = self._disk.open(self._ballast, create=True)
                 ballast.reserve(wanted, 0)
@@ -54,9 +55,12 @@ class Space:
     def admits_quickly(self, size: int) -> bool:
         """Spends from a small share of the room that `admits` last saw, which spares most batches a system call."""
         self._allowance -= size
-        return self._allowance >= 0
+        self._until_survey -= size
+        return self._allowance >= 0 and self._until_survey >= 0
 
     def admits(self, size: int, volume_bytes_after: int = 0) -> bool:
+        if self._until_survey < 0:
+            self.survey()
         room = self.free() - size - self._margin - max(self._largest, volume_bytes_after)
         if room >= 0:
             self._largest = max(self._largest, volume_bytes_after)
@@ -71,11 +75,11 @@ class Space:
         """Whether deletes are about to eat into the room that compaction needs."""
         return self.free() < self._largest + self._margin // 4
 
-    def free_some_ballast(self, *, all_of_it: bool = False) -> None:
-        """A little at a time and only on demand, since whoever filled the disk may take that too."""
-        if (all_of_it or self.free() < SPARE_BYTES) and (size := self._ballast_bytes()):
+    def free_ballast_for(self, needed_bytes: int = SPARE_BYTES) -> None:
+        """No more than it takes, and only on demand, since whoever filled the disk may take that too."""
+        if (lacking := needed_bytes - self.free()) > 0 and (size := self.ballast_bytes()):
             with suppress(OSError):
-                self._disk.open(self._ballast).truncate(0 if all_of_it else max(0, size - SPARE_BYTES))
+                self._disk.open(self._ballast).truncate(max(0, size - max(lacking, SPARE_BYTES)))
 
-    def _ballast_bytes(self) -> int:
+    def ballast_bytes(self) -> int:
         return self._ballast.stat().st_size if self._ballast.exists() else 0

@@ -22,9 +22,13 @@ class VolumeState(NamedTuple):
     def garbage_share(self) -> float:
         return self.totals.dead_bytes / self.length if self.totals.dead_bytes >= _GARBAGE_BYTES_MIN else 0.0
 
-    def can_be_compacted_in(self, free_bytes: int) -> bool:
+    @property
+    def bytes_to_compact(self) -> int:
         slots = 10 * self.totals.next_key
-        return LOG_START + self.totals.live_bytes + slots + _GARBAGE_BYTES_MIN <= free_bytes
+        return LOG_START + self.totals.live_bytes + slots + _GARBAGE_BYTES_MIN
+
+    def can_be_compacted_in(self, free_bytes: int) -> bool:
+        return self.bytes_to_compact <= free_bytes
 
 
 def best_when_short_of_space(volumes: list[VolumeState], free_bytes: int) -> VolumeState | None:
