@@ -56,10 +56,13 @@ class Directory:
 
     def commit_from_reserve(self, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
         """`Catalog.commit` for edits that a full disk must take: they free space, or claim what was admitted."""
-        try:
-            return self._catalog.commit(edits)
-        except NoSpace:  # SQLite knows that it wrote no commit.
-            self.room.make_for_deletes(ran_out=True)
+        while True:
+            try:
+                return self._catalog.commit(edits)
+            except NoSpace:  # SQLite knows that it wrote no commit.
+                if not self._store.space.free_more_ballast():
+                    break
+        self.room.make_for_deletes(ran_out=True)
         try:
             return self._catalog.commit(edits)
         except NoSpace:

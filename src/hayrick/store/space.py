@@ -81,5 +81,11 @@ class Space:
             with suppress(OSError):
                 self._disk.open(self._ballast).truncate(max(0, size - max(lacking, SPARE_BYTES)))
 
+    def free_more_ballast(self) -> bool:
+        """False if there was none to free."""
+        before = self.ballast_bytes()
+        self.free_ballast_for(self.free() + SPARE_BYTES)
+        return self.ballast_bytes() < before
+
     def ballast_bytes(self) -> int:
         return self._ballast.stat().st_size if self._ballast.exists() else 0
