@@ -15,6 +15,7 @@ Tags = dict[str, str]
 ACLS: tuple[Acl, ...] = get_args(Acl)
 LEVELS: tuple[Level, ...] = get_args(Level)
 
+_NOT_IN_XML = "\ufffe\uffff"
 _TAG_KEY_CHARACTERS_MAX, _TAG_VALUE_CHARACTERS_MAX = 128, 256
 
 
@@ -111,7 +112,7 @@ def checked_tags(pairs: list[tuple[str, str]], count_max: int) -> Tags:
         if not 0 < len(key) <= _TAG_KEY_CHARACTERS_MAX or len(value) > _TAG_VALUE_CHARACTERS_MAX:
             limits = f"1 to {_TAG_KEY_CHARACTERS_MAX} characters, and its value up to {_TAG_VALUE_CHARACTERS_MAX}"
             raise Invalid(f"A tag's key has {limits}.", "InvalidTag")
-        if key.startswith("aws:") or any(character < " " for character in key + value):
+        if key.startswith("aws:") or any(each < " " or each in _NOT_IN_XML for each in key + value):
             raise Invalid("A tag cannot have control characters, nor a key that starts with aws:.", "InvalidTag")
     return tags
 

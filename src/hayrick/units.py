@@ -29,6 +29,8 @@ def parse_duration(duration: str | float) -> float:
     text = duration if isinstance(duration, str) else f"{duration:f}"
     if not _DURATION.fullmatch(text):
         raise Invalid(f"{duration!r} is not a duration. Write it like 30s, 20m, 12h or 7d.")
+    if len(text) > _CHARACTERS_MAX:
+        raise Invalid(f"The duration {text[:_CHARACTERS_MAX]}... is too long.")
     return float(humanfriendly.parse_timespan(text))
 
 

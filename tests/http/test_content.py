@@ -97,7 +97,7 @@ def test_a_mismatched_checksum_stores_nothing(either, store, checksum, size):
     ("headers", "error"),
     [
         ({"content-md5": "AAAA"}, (400, "InvalidDigest")),
-        ({"x-amz-checksum-crc32c": "\xe9!"}, (400, "InvalidDigest")),
+        ({"x-amz-checksum-crc32c": "\xe9!"}, (400, "InvalidRequest")),
         ({"x-hayrick-trailer": "crc32c"}, (400, "BadDigest")),
         ({"x-hayrick-trailer": "sha1"}, (501, "NotImplemented")),
         ({"content-range": "bytes 0-2/9"}, (400, "InvalidArgument")),

@@ -21,11 +21,11 @@ def silent(client):
         assert line.rest() == b""
 
 
-def dribble(line):
+def dribble(line, status=408):
     with suppress(ConnectionError):
         while not select.select([line.socket], [], [], 0.1)[0]:
             line.send(b"x")
-    assert line.answer().error == (408, "RequestTimeout")
+    assert line.answer().error == (status, "RequestTimeout")
     assert line.rest() == b""
 
 
@@ -40,7 +40,7 @@ def slow_body(client, length=10 * KiB):
     path = client.new_object(b"old")
     with Line(client.port) as line:
         line.send(request("PUT", path, None, {"content-length": length}))
-        dribble(line)
+        dribble(line, 400)  # In S3's form, which its clients know to retry.
     assert client.get(path).body == b"old"
 
 

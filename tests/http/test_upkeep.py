@@ -48,7 +48,7 @@ def test_bad_bodies(client, bucket):
     for route, bodies in routes.items():
         for body in malformed + bodies:
             assert client.ask(*route, body).error == (400, "InvalidArgument"), (route, body)
-        assert client.ask(*route, b" " * 5000).error == (413, "EntityTooLarge")
+        assert client.ask(*route, b" " * 70_000).error == (413, "EntityTooLarge")
 
 
 def test_an_absurd_rate_is_refused(client):

@@ -39,16 +39,21 @@ def spoilt(draw, good, insertions):
     return good[:start] + draw(insertions) + good[end:]
 
 
-def however_it_arrives(parse, body, step):
-    """What `parse` makes of the body, or None if it refuses. That must not depend on where the body is cut."""
+def readings(parse, body, step):
+    """What `parse` makes of the body whole, bytewise and in steps; None where it refuses."""
     results = []
     for size in (len(body) + 1, 1, step):
         try:
             results.append(parse(body[at : at + size] for at in range(0, len(body), size)))
         except (Invalid, Denied):
             results.append(None)
-    assert results[0] == results[1] == results[2]
-    return results[0]
+    return results
+
+
+def however_it_arrives(parse, body, step):
+    whole, *cut = readings(parse, body, step)
+    assert cut == [whole, whole]
+    return whole
 
 
 steps = st.integers(2, 70)
@@ -188,11 +193,10 @@ def test_a_form_gives_its_file_and_the_fields_before_it(before, data, after, ste
 @settings(quick, max_examples=300)
 @given(fields, files, steps, st.data())
 def test_a_spoilt_form_causes_no_crash_and_no_invented_bytes(before, file, step, data):
-    """The first boundary is spared: junk before it is skipped or refused, depending on how it arrives."""
-    first, newline, rest = form_body(before, file).partition(b"\n")
-    body = first + newline + data.draw(spoilt(rest, form_junk))
-    found = however_it_arrives(unform, body, step)
-    assert found is None or found[2] + _EDGE in body
+    """Junk before the first boundary, or a bare LF in a header, is passed over or refused, by where the cuts fall."""
+    body = data.draw(spoilt(form_body(before, file), form_junk))
+    accepted = list(filter(None, readings(unform, body, step)))
+    assert all(found == accepted[0] and found[2] + _EDGE in body for found in accepted)
 
 
 def test_a_body_that_is_cut_short_anywhere_is_refused():

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.http.talk import Line, request
 from tests.s3.helpers import Actor, begin_upload, complete, names_in, new_key, new_name, new_user, order, put_part, read
 from tests.support.aws import refused
 
@@ -209,3 +210,40 @@ def test_the_expected_owner(s3, old):
         s3.copy_object(**copy, ExpectedSourceBucketOwner="other")
     s3.copy_object(**copy, ExpectedBucketOwner="admin", ExpectedSourceBucketOwner="admin")
     assert read(s3, **old, ExpectedBucketOwner="admin") == b"old"
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [
+        ("PUT", "/{}/name", b"small"),
+        ("PUT", "/{}/name", bytes(600_000)),
+        ("PUT", "/{}/name?tagging", b"<Tagging><TagSet></TagSet></Tagging>"),
+        ("POST", "/{}?delete", b"<Delete><Object><Key>name</Key></Object></Delete>"),
+        ("POST", "/v1/batch/{}/delete", b'{"names": ["name"]}'),
+    ],
+    ids=["small", "streamed", "tags", "delete", "batch"],
+)
+def test_a_slow_write_cannot_reach_a_strangers_bucket_of_the_same_name(server, s3, user, theirs, method, path, body):
+    bucket, at = theirs["Bucket"], theirs | {"Key": "name"}
+    headers = user.http.headers | {"content-length": len(body), "expect": "100-continue"}
+    with Line(server.port) as line:
+        line.send(request(method, path.format(bucket), None, headers))
+        assert line.head().status == 100
+        user.s3.delete_bucket(Bucket=bucket)
+        s3.create_bucket(Bucket=bucket)
+        s3.put_object(**at, Body=b"old")
+        assert line.ask(body).error == (403, "AccessDenied")
+    assert read(s3, **at) == b"old"
+
+
+def test_another_site_cannot_use_a_browsers_saved_password(s3, http, old):
+    body = b"<Delete><Object><Key>name</Key></Object></Delete>"
+    answer = http.ask("POST", f"/{old['Bucket']}?delete", body, {"sec-fetch-site": "cross-site"})
+    assert (answer.error, read(s3, **old)) == ((403, "AccessDenied"), b"old")
+
+
+def test_a_stranger_cannot_guess_a_buckets_owner(server, user, theirs):
+    def guess(owner):
+        return Actor(server).http.get(f"/{theirs['Bucket']}/name", {"x-amz-expected-bucket-owner": owner}).essence()
+
+    assert guess(user.name) == guess("another") and guess("another").status == 403

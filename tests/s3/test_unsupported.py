@@ -120,3 +120,16 @@ def test_versioning_is_off_and_no_other_version_exists(s3, old):
         with refused(400, "InvalidArgument"):
             call(**old, VersionId="3HL4kqtJlcpXroDTDmJ")
     assert read(s3, **old) == b"old"
+
+
+@pytest.mark.parametrize(
+    ("method", "query", "header"),
+    [("POST", "uploads", {"if-none-match": "*"}), ("PUT", "acl", {"if-match": '"other"', "x-amz-acl": "public-read"})],
+)
+def test_a_condition_that_would_not_be_honoured_is_refused(http, old, method, query, header):
+    assert http.ask(method, f"/{old['Bucket']}/name?{query}", b"", header).error == (501, "NotImplemented")
+
+
+@pytest.mark.parametrize("header", [{"x-hayrick-ttl": "9" * 400}, {"x-amz-tagging": "a=%EF%BF%BF"}])
+def test_a_value_that_could_not_be_stored_or_shown_is_refused(http, bucket, header):
+    assert http.ask("PUT", f"/{bucket}/name", b"new", header).status == 400

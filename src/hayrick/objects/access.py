@@ -61,6 +61,14 @@ class Access:
         if not is_allowed(caller, right, None if bucket is None else self.settings(bucket)):
             raise refusal(caller, right, bucket)
 
+    def check_owner(self, caller: Caller, bucket: str, expected: str) -> None:
+        """To a stranger, a wrong guess reads like a refused read."""
+        settings = self.settings(bucket)
+        if expected != settings.owner:
+            if not is_allowed(caller, "inspect", settings):
+                raise refusal(caller, "read", bucket)
+            raise Denied(f"The owner of the bucket {bucket!r} is not the expected one.")
+
 
 def refusal(caller: Caller, right: Right, bucket: str | None) -> Denied:
     if caller is NOBODY:

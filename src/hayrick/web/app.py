@@ -5,8 +5,10 @@ import logging
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
+from urllib.parse import quote_from_bytes
 
 from hayrick.errors import Error, WouldBlock
+from hayrick.limits import NAME_BYTES_MAX
 from hayrick.objects.box import Box
 from hayrick.web import native
 from hayrick.web.auth.authority import Authority
@@ -15,6 +17,7 @@ from hayrick.web.failures import native_failure
 from hayrick.web.gatherer import Gatherer
 from hayrick.web.hosts import Hosts
 from hayrick.web.messages import Headers, Message, Receive, Request, Response, Send
+from hayrick.web.s3.failures import s3_failure
 from hayrick.web.s3.front import S3
 from hayrick.web.s3.writing import put_small
 from hayrick.web.threads import Threads
@@ -67,6 +70,13 @@ class App:
         except Error:
             pass
         return None
+
+    def failure(self, error: Error, url: bytes, headers: Headers) -> Response:
+        """In the words of whichever front the request was for, as far as it has come."""
+        path = url.partition(b"?")[0]
+        if not path or self._is_native(path, headers):
+            return native_failure(error)
+        return s3_failure(error, quote_from_bytes(path[:NAME_BYTES_MAX], "/%"))
 
     def _is_native(self, path: bytes, headers: Headers) -> bool:
         """Under a bucket's own host, /v1/ is a name like any other."""

@@ -15,7 +15,6 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from hayrick.errors import Error, Invalid, Unsupported
 from hayrick.limits import REQUEST_HEAD_BYTES_MAX, KiB
 from hayrick.web.app import App
-from hayrick.web.failures import native_failure
 from hayrick.web.gatherer import Gatherer
 from hayrick.web.messages import Headers, Response
 from hayrick.web.patience import Patience, Waiting
@@ -59,6 +58,7 @@ class FastLane(HttpToolsProtocol):
         "_gatherer",
         "_head_bytes",
         "_in_uvicorn",
+        "_last_head",
         "_put",
         "_requests",
         "_server_headers",
@@ -80,7 +80,7 @@ class FastLane(HttpToolsProtocol):
         self._patience = Patience(client_timeout_s, self.timeout_keep_alive)
         self._url = b""
         self._fields: Headers = {}
-        self._upgrading: tuple[bytes, Headers] = b"", {}
+        self._last_head: tuple[bytes, Headers] = b"", {}  # Of the last request that was not answered at once.
         self._head_bytes = 0
         self._unparsed_bytes = 0
         self._in_uvicorn = False  # Whether the body that is arriving is uvicorn's.
@@ -152,12 +152,12 @@ class FastLane(HttpToolsProtocol):
                 and (admitted := self._web.admit_put(method, url, fields))
             ):
                 self._gatherer, self._admitted = admitted
+                self._last_head = url, fields
                 if b"expect" in fields:
                     self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
                 return
-        if parser.should_upgrade():
-            self._upgrading = url, fields
-        else:
+        self._last_head = url, fields
+        if not parser.should_upgrade():
             self._hand_to_uvicorn(url, fields)
 
     def on_body(self, body: bytes) -> None:
@@ -254,7 +254,7 @@ class FastLane(HttpToolsProtocol):
 
     def _decline_upgrade(self, rest: bytes) -> None:
         """The parser stops at an Upgrade header and skips the body. Parse the request again without that header."""
-        url, fields = self._upgrading
+        url, fields = self._last_head
         if fields.pop(b"upgrade", None) is None:
             self._refuse(Invalid("This is no proxy."))
             return
@@ -294,7 +294,8 @@ class FastLane(HttpToolsProtocol):
         else:
             may_answer = cycle is None or cycle.response_complete
         if may_answer and not self.transport.is_closing():
-            self._write_last(native_failure(error))
+            url, fields = (self._url, self._fields) if self._url else self._last_head
+            self._write_last(self._web.failure(error, url, fields))
         self.transport.close()
         if self._running and not self._running.response_complete:
             self._running.disconnected = True

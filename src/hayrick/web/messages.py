@@ -83,6 +83,8 @@ class Request:
         self.scheme: str = scope["scheme"]
         self._receive = receive
         self.asked_for_body = False
+        # A body can take hours, and by then its bucket's name may be another user's.
+        self.authorise_again: Callable[[], None] | None = None
 
     def query(self) -> dict[str, str]:
         return dict(query_pairs(self.raw_query))
@@ -93,6 +95,8 @@ class Request:
         while (message := await self._receive())["type"] == "http.request":
             yield message["body"]
             if not message["more_body"]:
+                if self.authorise_again:
+                    self.authorise_again()
                 return
         raise Invalid("The connection closed before the body ended.", "IncompleteBody")
 

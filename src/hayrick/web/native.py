@@ -34,8 +34,6 @@ class Native:
     def authorised(self, headers: Headers, right: Right, bucket: str | None = None) -> Caller:
         if (caller := self._authority.by_basic(headers)) is None:
             raise Denied("This needs the access key and the secret key, by Basic authentication.", "Unauthorized")
-        if headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin"):
-            raise Denied("A page of another site cannot use the password that a browser has saved.")
         self._box.access.authorise(caller, right, bucket)
         return caller
 
@@ -50,7 +48,9 @@ class Native:
             case ["health"] if reads:
                 await threads.read(box.catalog.last_edit_number)
                 return json_response(200, {"status": "ok"})
-        caller = self.authorised(headers, *_right_for(route, reads))
+        right = _right_for(route, reads)
+        caller = self.authorised(headers, *right)
+        request.authorise_again = partial(box.access.authorise, caller, *right)
         if unknown := request.query().keys() - (_PARAMETERS.get(route[0], ()) if reads else ()):
             raise Unsupported(f"The parameter {min(unknown)!r} is not supported here.")
         if route[0] == "blobs" and len(route) > 2:

@@ -33,7 +33,11 @@ class Authority:
     def by_basic(self, headers: Headers) -> Caller | None:
         access_key, secret = _basic_pair(headers.get(b"authorization", b""))
         credential = self._own.get(access_key) or (self._stored(access_key) if access_key else None)
-        return credential.caller if credential and compare_digest(secret, credential.secret) else None
+        if not (credential and compare_digest(secret, credential.secret)):
+            return None
+        if headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin"):
+            raise Denied("A page of another site cannot use the password that a browser has saved.")
+        return credential.caller
 
     def identify(self, method: bytes, path: bytes, query: Query, signature: bytes, headers: Headers) -> Identity:
         """By whichever of S3's ways the request uses. Wrong credentials are refused, never taken for none."""

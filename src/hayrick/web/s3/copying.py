@@ -7,9 +7,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from hayrick.checksums import Algorithm, Checksum, new_hasher
-from hayrick.errors import Denied, Invalid, PreconditionFailed
+from hayrick.errors import Invalid, PreconditionFailed
 from hayrick.limits import COPY_BYTES_MAX
-from hayrick.model import SECOND_NS, encode_name
+from hayrick.model import SECOND_NS, Entry, encode_name
 from hayrick.objects.box import Box
 from hayrick.objects.reading import FRONT
 from hayrick.objects.stored import StoredObject
@@ -48,7 +48,12 @@ def copy_object(box: Box, call: Call) -> Response:
         target.tags = source.row.tags
     algorithm = algorithm_named(chosen) if chosen else meta.checksum.algorithm if meta.checksum else None
     upload = box.names.begin_upload(target)
-    entry = _copy(source, range(meta.size), algorithm, upload, upload.finish)
+
+    def finish(checksum: Checksum | None) -> Entry:
+        box.access.authorise(call.caller, "write", call.bucket)  # Again, as after a body.
+        return upload.finish(checksum)
+
+    entry = _copy(source, range(meta.size), algorithm, upload, finish)
     result = [("LastModified", timestamp(entry.modified_ns)), ("ETag", f'"{entry.etag}"')]
     head = expiration_of_new(box, target, entry.size)
     return xml_response("CopyObjectResult", result + checksum_elements(target.checksum), head)
@@ -78,8 +83,8 @@ def _source(box: Box, call: Call) -> tuple[str, StoredObject]:
         raise Invalid("x-amz-copy-source must read BUCKET/NAME, percent-encoded.")
     check_version(parameters.get("versionId"))
     source = box.names.open_as(call.caller, bucket, encode_name(name), FRONT)
-    if call.text(_SOURCE_OWNER) not in (None, box.access.settings(bucket).owner):
-        raise Denied(f"The source bucket's owner is not the one that {_SOURCE_OWNER.decode()} names.")
+    if (owner := call.text(_SOURCE_OWNER)) is not None:
+        box.access.check_owner(call.caller, bucket, owner)
     conditions = {each: call.headers[header] for each in CONDITIONS if (header := SOURCE + b"-" + each) in call.headers}
     if is_unchanged(conditions, quoted(source.row.etag), source.row.modified_ns // SECOND_NS):
         raise PreconditionFailed.of("If-None-Match" if b"if-none-match" in conditions else "If-Modified-Since")

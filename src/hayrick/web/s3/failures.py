@@ -8,7 +8,7 @@ from hayrick.web.failures import failure_head
 from hayrick.web.messages import Response
 from hayrick.web.s3.xml import xml_response
 
-_STATUS_BY_CODE = {"EntityTooLarge": 400, "MissingContentLength": 411, "InvalidPartNumber": 416}
+_STATUS_BY_CODE = {"EntityTooLarge": 400, "RequestTimeout": 400, "MissingContentLength": 411, "InvalidPartNumber": 416}
 
 
 def s3_failure(error: Error, resource: str) -> Response:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 from hayrick.accounts import NOBODY
-from hayrick.errors import Denied, Error
+from hayrick.errors import Error
 from hayrick.model import encode_name
 from hayrick.objects.box import Box
 from hayrick.web.auth.authority import Authority
@@ -82,14 +82,16 @@ class S3:
         if operation.right:
             self._access.authorise(call.caller, operation.right, call.bucket if call.bucket or call.name else None)
         owner = call.headers.get(b"x-amz-expected-bucket-owner")
-        if owner is not None and call.bucket and owner != self._access.settings(call.bucket).owner.encode():
-            raise Denied("The bucket's owner is not the one that x-amz-expected-bucket-owner names.")
+        if owner is not None and call.bucket:
+            self._access.check_owner(call.caller, call.bucket, owner.decode(errors="replace"))
         return operation
 
     async def _run(self, operation: Operation, call: Call, request: Request) -> Response:
         box, threads = self._box, self._threads
         if operation is GET_OBJECT:
             return await threads.read_warm_or_cold(partial(get_object, box, call, request.method == "GET"))
+        if operation.right and call.bucket:
+            request.authorise_again = partial(self._access.authorise, call.caller, operation.right, call.bucket)
         if operation.stream:
             return await operation.stream(box, threads, call, request)
         in_path = "" if self._hosts.bucket_of(call.headers) else f"/{call.bucket}"

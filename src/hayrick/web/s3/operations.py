@@ -9,6 +9,7 @@ from hayrick.errors import Unsupported
 from hayrick.limits import XML_BYTES_MAX, XML_SETTINGS_BYTES_MAX
 from hayrick.objects.box import Box
 from hayrick.objects.rights import Right
+from hayrick.web.conditions import CONDITIONS
 from hayrick.web.failures import MethodNotAllowed
 from hayrick.web.incoming import USUAL_HEADERS
 from hayrick.web.messages import Request, Response
@@ -46,14 +47,15 @@ _SCOPE = _names("prefix delimiter encoding-type")
 _LISTING = _SCOPE | _names("list-type max-keys marker start-after continuation-token fetch-owner")
 _WITH_ACL = _amz(b"acl", PAYLOAD_HEADERS)
 _COPYING = _amz(b"metadata-directive tagging-directive checksum-algorithm", copying.SOURCE_HEADERS, TARGET_HEADERS)
+_NARROWING = CONDITIONS | {b"content-range"}  # A write that passed over one of these would do more than was asked.
 
 GET_OBJECT = Operation(None, parameters=_VERSION | _PART | reading.OVERRIDES.keys())
-PUT_OBJECT = Operation("write", headers=PAYLOAD_HEADERS | TARGET_HEADERS, stream=put_object)
+PUT_OBJECT = Operation("write", headers=PAYLOAD_HEADERS | TARGET_HEADERS | _NARROWING, stream=put_object)
 POST_OBJECT = Operation(None)
 COMPLETE_UPLOAD = Operation(
     "write",
     multipart.complete_upload,
-    headers=_amz(b"checksum-type mp-object-size", PAYLOAD_HEADERS),
+    headers=_amz(b"checksum-type mp-object-size", PAYLOAD_HEADERS, CONDITIONS),
     body_bytes_max=XML_BYTES_MAX,
 )
 _LIST_BUCKETS = Operation(
@@ -92,8 +94,8 @@ OPERATIONS: dict[tuple[Level, str, str], Operation] = {
     ("object", "GET", ""): GET_OBJECT,
     ("object", "HEAD", ""): GET_OBJECT,
     ("object", "PUT", ""): PUT_OBJECT,
-    ("object", "COPY", ""): Operation("write", copying.copy_object, headers=_COPYING),
-    ("object", "DELETE", ""): Operation("write", deleting.delete_object, _VERSION),
+    ("object", "COPY", ""): Operation("write", copying.copy_object, headers=_COPYING | CONDITIONS),
+    ("object", "DELETE", ""): Operation("write", deleting.delete_object, _VERSION, PAYLOAD_HEADERS | CONDITIONS),
     ("object", "GET", "attributes"): Operation(
         None, reading.get_attributes, _VERSION, _amz(b"object-attributes max-parts part-number-marker")
     ),
@@ -138,4 +140,6 @@ def operation_for(method: str, call: Call) -> Operation:
         check_version(query.get("versionId"))
     if not USUAL_HEADERS.issuperset(headers):
         refuse_other_headers(headers, operation.headers)
+        if method not in ("GET", "HEAD") and (ignored := (_NARROWING - operation.headers) & headers.keys()):
+            raise Unsupported(f"The header {min(ignored).decode()!r} is not supported here.")
     return operation

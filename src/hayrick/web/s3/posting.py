@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator
+from functools import partial
 from urllib.parse import quote, urlencode
 
 from hayrick.errors import Invalid, TooLarge
@@ -42,7 +43,8 @@ async def post_object(box: Box, threads: Threads, authority: Authority, call: Ca
     fields = {name: value.replace("${filename}", form.filename) for name, value in form.fields.items()}
     call.caller = authority.by_form(form.fields)
     sizes = allowed_sizes(fields | {"bucket": call.bucket}, box.host.now_ns()) if "policy" in fields else ANY_SIZE
-    box.access.authorise(call.caller, "write", call.bucket)
+    request.authorise_again = partial(box.access.authorise, call.caller, "write", call.bucket)
+    request.authorise_again()
 
     call.name, call.headers = encode_name(fields["key"]), _as_headers(fields)
     target = await threads.read(target_of, box, call)

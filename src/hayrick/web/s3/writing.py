@@ -60,6 +60,7 @@ def put_small(box: Box, puts: Sequence[tuple[Call, bytes]]) -> list[Response]:
 
     def checked(put: tuple[Call, bytes]) -> Small:
         call, body = put
+        box.access.authorise(call.caller, "write", call.bucket)  # Again, now that the body is here.
         target = target_of(box, call)
         data, target.checksum = verified(call.headers, body, call.signer)
         return target, data
