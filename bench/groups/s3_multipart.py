@@ -29,11 +29,11 @@ def rows(run: Run) -> Iterator[Row]:
     with s3.run_all(run, run.disk, SERVER_CORE) as servers, pinned(CLIENT_CORE):
         watches = {who: Watch(server.child) for who, server in servers.items()}
         contenders = {who: partial(_in_and_out, server, parts, watches[who]) for who, server in servers.items()}
-        rates = alternate(contenders, run.long_pairs)
+        rates = alternate(contenders, run.pairs)
     what = f"{len(parts) * _PART_MIB:,} MiB in parts"
     for at, way in enumerate(("in", "out")):
         one_way = {who: [both[at] for both in rounds] for who, rounds in rates.items()}
-        work = f"S3, {what}, {way} (pairs: only {run.long_pairs})"
+        work = f"S3, {what}, {way}"
         yield from s3.against_peers(work, one_way, _LEVEL, "{:,.0f} MiB/s", writes=way == "in")
     yield alone(f"Peak heap, {what}: largest server process", watches[s3.OURS].peak_mib, HEAP_TARGET, MEBIBYTES)
 

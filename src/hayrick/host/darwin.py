@@ -50,3 +50,7 @@ def is_in_memory(path: Path) -> bool:
 
 def core_count() -> int:
     return os.cpu_count() or 1
+
+
+def reuse_heap_blocks(up_to_bytes: int) -> None:
+    pass

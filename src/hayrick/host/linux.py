@@ -13,6 +13,7 @@ _FALLOC_FL_KEEP_SIZE = 1
 _sync_file_range = _libc.sync_file_range
 _sync_file_range.argtypes = (ctypes.c_int, ctypes.c_int64, ctypes.c_int64, ctypes.c_uint)
 _SYNC_FILE_RANGE_WRITE = 2
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _STATFS_BYTES = 256
 _TMPFS, _RAMFS = 0x01021994, 0x858458F6
 _NETWORK_FILESYSTEMS = {0x6969: "NFS", 0x517B: "SMB", 0xFF534D42: "SMB", 0xFE534D42: "SMB"}
@@ -77,3 +78,11 @@ def _filesystem_type(path: Path) -> int:
         code = ctypes.get_errno()
         raise OSError(code, os.strerror(code))
     return ctypes.c_long.from_buffer(answer).value & 0xFFFFFFFF
+
+
+def reuse_heap_blocks(up_to_bytes: int) -> None:
+    """Left alone, glibc keeps freed blocks apart for each thread, and yet faults most large ones in afresh."""
+    if mallopt := getattr(_libc, "mallopt", None):  # musl has none.
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, up_to_bytes)
+        mallopt(_M_TRIM_THRESHOLD, 2 * up_to_bytes)

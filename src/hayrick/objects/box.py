@@ -101,6 +101,7 @@ class Box:
             Chore(store.close_retired, every_s=0),
             Chore(access.forget, every_s=2),
             Chore(store.space.survey, every_s=5),
+            Chore(uploads.buffers.free_idle, every_s=10),
             Chore(store.checkpoint, every_s=30),
             Chore(intents.withdraw, every_s=10),
             Chore(uploads.keep_alive, every_s=limits.UPLOAD_SILENCE_S_MAX / 6),

@@ -80,7 +80,7 @@ class Multiparts:
             for allowance in allowances:
                 allowance.check(size - old_size, 0)
 
-        return PartUpload(self._uploads.begin(), self._committer, check_size, multipart, number)
+        return PartUpload(self._uploads, check_size, multipart, number)
 
     def plan(self, bucket: str, name: bytes, multipart_id: bytes, chosen: Sequence[ChosenPart]) -> Plan | Completion:
         """What completing would make, or what it made if this is a repeat."""

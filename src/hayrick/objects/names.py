@@ -106,7 +106,7 @@ class Names:
             for allowance in allowances:
                 allowance.check(size - old.size if old else size, 0 if old else 1)
 
-        return Upload(self._uploads.begin(), self._committer, check_size, target)
+        return Upload(self._uploads, check_size, target)
 
     def label(self, bucket: str, name: bytes, by: Caller, *, acl: Acl | None = None, tags: Tags | None = None) -> None:
         edit = LabelName(bucket, name, self._host.now_ns(), acl, tags)

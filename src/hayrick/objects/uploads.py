@@ -1,8 +1,8 @@
 """Writes an object, or a part of one, of any size, a piece at a time."""
 
 import hashlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from weakref import WeakValueDictionary
 
 from hayrick.catalog.edits import AbortUpload, ClaimPieces, Edit, PutPart
@@ -12,6 +12,7 @@ from hayrick.errors import Error, Unavailable
 from hayrick.host import Host
 from hayrick.limits import PIECE_BYTES_MAX
 from hayrick.model import Bytes, Entry
+from hayrick.objects.buffers import Buffers
 from hayrick.objects.committer import Claim, Committer
 from hayrick.objects.heads import Target, entry_of, head
 from hayrick.objects.meta import MANIFEST_ENTRY
@@ -70,85 +71,101 @@ class Pieces:
 class Stream:
     """Cuts bytes into pieces, and holds the last one back for whoever ends it."""
 
-    def __init__(self, pieces: Pieces, committer: Committer, check_size: Callable[[int], None]) -> None:
+    def __init__(self, uploads: "Uploads", check_size: Callable[[int], None]) -> None:
         """`check_size` refuses a size that could never be committed, before the disk has to hold it."""
-        self._pieces = pieces
-        self._committer = committer
+        self._pieces = uploads.begin()
+        self._committer = uploads.committer
+        self._buffers = uploads.buffers
         self.check_size = check_size
-        self._buffer = bytearray()
+        self._buffer: memoryview | None = self._buffers.take()  # None once a piece is lost, or the last is stored.
+        self._buffered = 0
         self._size = 0  # Without the buffer.
         self._md5 = hashlib.md5(usedforsecurity=False)
-        self._lost_a_piece = False
 
     def has_room_for(self, size: int) -> bool:
         """Whether a `write` of that many bytes would return without touching the disk."""
-        return len(self._buffer) + size <= PIECE_BYTES_MAX
+        return self._buffered + size <= PIECE_BYTES_MAX
 
     def write(self, data: Bytes) -> None:
-        rest = memoryview(data)
+        rest = memoryview(data).cast("B")
         while not self.has_room_for(len(rest)):
-            room = PIECE_BYTES_MAX - len(self._buffer)
-            self._buffer += rest[:room]
+            room = PIECE_BYTES_MAX - self._buffered
+            self._keep(rest[:room])
             rest = rest[room:]
-            self._store(self._take_piece())
-        self._buffer += rest
+            with self._piece() as piece:
+                self._store(piece)
+            self._buffer = self._buffers.take()
+        self._keep(rest)
 
     def abort(self) -> None:
         self._pieces.abort()
 
-    def _take_piece(self, expected_md5: bytes | None = None) -> bytearray:
-        if self._lost_a_piece:
+    def _usable_buffer(self) -> memoryview:
+        if self._buffer is None:
             raise Unavailable("Part of this upload was not stored. Send it again.")
-        piece, self._buffer, self._lost_a_piece = self._buffer, bytearray(), True
+        return self._buffer
+
+    def _keep(self, data: memoryview) -> None:
+        self._usable_buffer()[self._buffered : self._buffered + len(data)] = data
+        self._buffered += len(data)
+
+    @contextmanager
+    def _piece(self, expected_md5: bytes | None = None) -> Iterator[memoryview]:
+        """What is buffered. After a failure a batch may still be reading it, so then it is never used again."""
+        buffer, self._buffer = self._usable_buffer(), None
+        piece, self._buffered = buffer[: self._buffered], 0
         self._size += len(piece)
         self.check_size(self._size)
         self._md5.update(piece)
         if expected_md5 not in (None, self._md5.digest()):
             raise bad_digest()
-        return piece
+        yield piece
+        self._buffers.give_back(buffer)
 
-    def _store(self, piece: bytearray) -> None:
+    def _store(self, piece: memoryview) -> None:
         self._pieces.store(Draft(piece, flags=OWNED), len(piece))
-        self._lost_a_piece = False
 
 
 class Upload(Stream):
     """Nothing shows under the name until `finish`."""
 
-    def __init__(self, pieces: Pieces, committer: Committer, check_size: Callable[[int], None], target: Target) -> None:
-        super().__init__(pieces, committer, check_size)
+    def __init__(self, uploads: "Uploads", check_size: Callable[[int], None], target: Target) -> None:
+        super().__init__(uploads, check_size)
         self._target = target
 
     def finish(self, checksum: Checksum | None = None, md5: bytes | None = None) -> Entry:
         """`checksum` is verified already, and is stored. `md5` is what the bytes must come to."""
-        data: Bytes = (last := self._take_piece(md5))
-        upload = None
-        if self._pieces.count:
-            self._store(last)
-            data, upload = self._pieces.manifest(), self._pieces.id
-        self._target.checksum = checksum
-        return entry_of(self._committer.commit_one(head(self._target, data, self._size, self._md5.hexdigest(), upload)))
+        with self._piece(md5) as last:
+            data: Bytes = last
+            upload = None
+            if self._pieces.count:
+                self._store(last)
+                data, upload = self._pieces.manifest(), self._pieces.id
+            self._target.checksum = checksum
+            claim = head(self._target, data, self._size, self._md5.hexdigest(), upload)
+            return entry_of(self._committer.commit_one(claim))
 
 
 class PartUpload(Stream):
     def __init__(
-        self, pieces: Pieces, committer: Committer, check_size: Callable[[int], None], multipart: Multipart, number: int
+        self, uploads: "Uploads", check_size: Callable[[int], None], multipart: Multipart, number: int
     ) -> None:
-        super().__init__(pieces, committer, check_size)
+        super().__init__(uploads, check_size)
         self.multipart = multipart
         self._number = number
 
     def finish(self, checksum: Checksum | None = None, md5: bytes | None = None) -> Part:
         """The last piece and the part are claimed together, so a small part costs one commit."""
-        last, pieces = self._take_piece(md5), self._pieces
+        pieces, last_size = self._pieces, self._buffered
 
         def edit_for(receipt: Receipt) -> Edit:
             digests = self._md5.digest(), checksum
             part = Part(self._number, pieces.id, self._size, *digests, receipt.time_ns, pieces.count + 1)
-            manifest = pieces.manifest() + _packed([(receipt.address, len(last))])
+            manifest = pieces.manifest() + _packed([(receipt.address, last_size)])
             return PutPart(self.multipart.id, part, receipt.address, manifest)
 
-        edit = self._committer.commit_one(Claim(Draft(last, flags=OWNED), edit_for))
+        with self._piece(md5) as last:
+            edit = self._committer.commit_one(Claim(Draft(last, flags=OWNED), edit_for))
         assert isinstance(edit, PutPart)
         return edit.part
 
@@ -158,11 +175,12 @@ class Uploads:
 
     def __init__(self, host: Host, committer: Committer) -> None:
         self._host = host
-        self._committer = committer
+        self.committer = committer
+        self.buffers = Buffers(PIECE_BYTES_MAX)
         self._open: WeakValueDictionary[bytes, Pieces] = WeakValueDictionary()
 
     def begin(self) -> Pieces:
-        pieces = Pieces(self._host, self._committer)
+        pieces = Pieces(self._host, self.committer)
         self._open[pieces.id] = pieces
         return pieces
 

@@ -13,7 +13,8 @@ from functools import partial
 
 import uvicorn
 
-from hayrick.limits import CONNECTION_IDLE_S_MAX
+from hayrick.host.system import system
+from hayrick.limits import CONNECTION_IDLE_S_MAX, PIECE_BYTES_MAX
 from hayrick.objects.box import Box
 from hayrick.server.credentials import KeyPair
 from hayrick.server.options import Options
@@ -81,6 +82,7 @@ class _Server(uvicorn.Server):
 def work(
     options: Options, keys: Sequence[KeyPair], url: str, tls: ssl.SSLContext | None, listener: socket.socket
 ) -> None:
+    system.reuse_heap_blocks(2 * PIECE_BYTES_MAX)
     box = Box(options.folder, replace(options.settings, resident=True, policy_changes={}))  # The parent made them.
     app = App(box, keys, url, options.cache_control, options.domain)
     config = uvicorn.Config(
