@@ -13,7 +13,7 @@ from bench.table import seconds
 
 _COLLECTION = "vacuum"
 _SURVIVORS_CHECKED = 200
-_volume_ids = itertools.count(1000)  # Far above those that the master hands out.
+_volume_ids = itertools.count(1000, 1000)  # The master numbers its own from the highest that it has seen.
 
 
 class Vacuum:
