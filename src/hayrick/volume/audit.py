@@ -83,9 +83,10 @@ class Audit:
         cost, saw_gap = 0, False
         for found in scan(self._log, start, self._stop, _FIRST_READ_BYTES):
             if isinstance(found, Gap):
-                saw_gap = True
+                saw_gap, size = True, found.end - found.offset
                 yield found
             elif found.kind == DATA:
+                size = found.size
                 offset, length = find(found.key)
                 if length > LOST and offset == found.offset and found.key < len(fates):
                     fates[found.key] = LIVE
@@ -93,10 +94,10 @@ class Audit:
                 elif length != DELETED and offset <= found.offset:
                     raise IndexMismatch
             else:
+                size = found.size
                 for run in deleted_by(found):
                     fates[run.start : run.stop] = bytes([DEAD]) * len(run)
-            length = found.end - found.offset
-            cost += length if length > _NEEDLE_COST_MIN else _NEEDLE_COST_MIN
+            cost += size if size > _NEEDLE_COST_MIN else _NEEDLE_COST_MIN
             if cost >= _STEP_COST:
                 yield Step(found.end, cost)
                 cost = 0

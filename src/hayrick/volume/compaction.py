@@ -147,11 +147,9 @@ class _NewFile:
         if needle.offset - self._span_start >= _BATCH_SPAN_BYTES:
             self._flush()
             self._span_start = needle.offset
-        if in_tail:
-            self._batch_without(needle.key).copy(needle, data, self._length_of(needle.key))
-        else:
-            self._batch.copy(needle, data, 0)
-        if self._batch.end - self._batch.start.length >= _BATCH_BYTES or len(self._batch.placed) >= _BATCH_NEEDLES:
+        batch = self._batch_without(needle.key) if in_tail else self._batch
+        batch.copy(needle, data, self._length_of(needle.key) if in_tail else 0)
+        if batch.end - batch.start.length >= _BATCH_BYTES or len(batch.placed) >= _BATCH_NEEDLES:
             self._flush()
 
     def carry_deletes(self, keys: list[int]) -> None:

@@ -8,6 +8,7 @@ from hayrick.volume.needle import ALIGNMENT, COMMIT, MAGIC, TOMBSTONE, Log, Need
 from hayrick.volume.superblock import BLOCK_BYTES
 
 FRONT_GUESS_BYTES = 512
+_RECORDS = frozenset({TOMBSTONE, COMMIT})
 
 
 class Gap(NamedTuple):
@@ -21,9 +22,9 @@ def scan(log: Log, start: int, stop: int, first_read_bytes: int = FRONT_GUESS_BY
     """Verifies each front, and the data of tombstones and commits. The last needle may end past `stop`."""
     offset = start
     while offset < stop:
-        found = _needle_or_none(log, offset, first_read_bytes) or Gap(
-            offset, _next_needle(log, offset + ALIGNMENT, stop)
-        )
+        found: Needle | Gap | None = _needle_or_none(log, offset, first_read_bytes)
+        if found is None:
+            found = Gap(offset, _next_needle(log, offset + ALIGNMENT, stop))
         yield found
         offset = found.end
 
@@ -31,7 +32,7 @@ def scan(log: Log, start: int, stop: int, first_read_bytes: int = FRONT_GUESS_BY
 def _needle_or_none(log: Log, offset: int, first_read_bytes: int = FRONT_GUESS_BYTES) -> Needle | None:
     try:
         needle = log.needle_at(offset, first_read_bytes)
-        if needle.kind in (TOMBSTONE, COMMIT):
+        if needle.kind in _RECORDS:
             needle.data()
     except Corrupt:
         return None
