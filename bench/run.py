@@ -32,11 +32,6 @@ class Run:
         return self.pick(7, quick=1)
 
     @property
-    def long_pairs(self) -> int:
-        """For rounds that take long to prepare. The row says so."""
-        return self.pick(3, quick=1)
-
-    @property
     def round_s(self) -> int:
         return self.pick(2, quick=1)
 

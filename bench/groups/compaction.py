@@ -67,9 +67,9 @@ def _compaction_rows(
     contenders = {"cp": partial(_copy, original), "ours": partial(_compact, folder / "template", data, ids)}
     if seaweed:
         contenders["vacuum"] = Vacuum(seaweed, data, folder / "seaweed").live_bytes_per_s
-    results = alternate(contenders, run.long_pairs, warm_up=False)
+    results = alternate(contenders, run.pairs, warm_up=False)
     rates = {name: [rate / MiB for rate in each] for name, each in results.items()}
-    work = f"Compaction, cold, {data.size // KiB} KiB, half deleted: live bytes (pairs: only {run.long_pairs})"
+    work = f"Compaction, cold, {data.size // KiB} KiB, half deleted: live bytes"
     yield compared(work, rates["ours"], "synced `cp` of as many bytes", rates["cp"], target, _MIB_PER_SECOND)
     if seaweed:
         peer = "SeaweedFS's vacuum"
