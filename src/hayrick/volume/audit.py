@@ -26,7 +26,7 @@ LIVE: Final = 1
 DEAD: Final = 2
 GONE: Final = 3  # Its needle lies in a gap.
 
-_WINDOW_BYTES = 1 * MiB
+_WINDOW_BYTES = 4 * MiB  # Well past the readahead, so that the disk has several requests at once.
 _FIRST_READ_BYTES = 68 * KiB
 _STEP_COST = 1 * MiB
 _NEEDLE_COST_MIN = 16 * KiB  # Small needles cost processor time rather than disk time.
