@@ -86,7 +86,7 @@ class Audit:
                 saw_gap, size = True, found.end - found.offset
                 yield found
             elif found.kind == DATA:
-                size = found.size
+                size = found.data_start + found.size
                 offset, length = find(found.key)
                 if length > LOST and offset == found.offset and found.key < len(fates):
                     fates[found.key] = LIVE
