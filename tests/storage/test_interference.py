@@ -1,6 +1,8 @@
 """Upkeep that meets other work, or a volume that is away, destroys nothing and is not held up."""
 
 import gc
+import threading
+import time
 from contextlib import contextmanager
 
 import psutil
@@ -13,6 +15,7 @@ from hayrick.model import SECOND_NS
 from hayrick.objects.fsck import Fsck
 from hayrick.objects.rebuild import rebuild
 from hayrick.reports import Finding
+from hayrick.store.local import LocalStore
 from hayrick.volume.needle import Draft
 from tests.api.helpers import Child
 from tests.storage.background import files_holding, fsck, pass_time, remove_catalog, set_policy
@@ -131,7 +134,17 @@ def test_a_slow_compaction_does_not_hold_up_the_erase_deadline(machine, box):
     assert not files_holding(machine, secret)
 
 
-def test_a_forked_child_keeps_none_of_its_parents_volumes_open(tmp_path):
+def test_a_forked_child_keeps_none_of_its_parents_volumes_open(tmp_path, monkeypatch):
+    is_holding = threading.Event()
+
+    def slow_chore(store):
+        if volumes := list(store.open_volumes.values()):
+            is_holding.set()
+            time.sleep(0.1)
+            volumes.clear()
+
+    monkeypatch.setattr(LocalStore, "close_retired", slow_chore)
+
     def logs_open():
         gc.collect()
         return [file.path for file in psutil.Process().open_files() if file.path.startswith(str(tmp_path))]
@@ -139,4 +152,6 @@ def test_a_forked_child_keeps_none_of_its_parents_volumes_open(tmp_path):
     with hayrick.open(tmp_path) as store:
         store.put(b"opens a volume")
         assert any(path.endswith(".vol") for path in logs_open())
+        is_holding.clear()
+        assert is_holding.wait(30)
         assert not any(path.endswith(".vol") for path in Child("fork", logs_open).result())

@@ -185,10 +185,21 @@ def _as_bytes(outcomes: list[Bytes | Error]) -> list[bytes | Error]:
     return [each if isinstance(each, Error) else bytes(each) for each in outcomes]
 
 
-def _after_fork() -> None:
+def _before_fork() -> None:
+    """A thread dies in the child with all that it refers to, and the space of a file that it holds never returns."""
+    _forking.paused = [lock for handle in list(_handles) if (box := handle._box) for lock in box.upkeep.pause()]
+
+
+def _after_fork_in_parent() -> None:
+    while _forking.paused:
+        _forking.paused.pop().release()
+
+
+def _after_fork_in_child() -> None:
     for handle in _handles:
         handle._forget_the_parents_box()
 
 
 _handles: weakref.WeakSet[Embedded] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_after_fork)
+_forking = threading.local()
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child)

@@ -13,6 +13,7 @@ from hayrick.model import SECOND_NS
 
 logger = logging.getLogger(__name__)
 
+_PAUSE_WAIT_S = 0.5
 _TICK_S = 0.25
 
 
@@ -37,6 +38,7 @@ class Upkeep:
         self._stopping = threading.Event()
         self._abandoned = False
         self._threads: list[threading.Thread] = []
+        self._in_a_round = threading.Lock(), threading.Lock()
 
     def run_once(self) -> None:
         """Does each chore and duty that is due, but no task. Tests call this instead of `start`."""
@@ -45,10 +47,15 @@ class Upkeep:
             self._do(self._duties)
 
     def start(self) -> None:
-        for name, one_round in (("chores", self._chores_round), ("duties", self._duties_round)):
-            thread = threading.Thread(target=self._repeat, args=(one_round,), name=f"hayrick-{name}", daemon=True)
+        rounds = self._chores_round, self._duties_round
+        for name, *args in zip(("chores", "duties"), rounds, self._in_a_round, strict=True):
+            thread = threading.Thread(target=self._repeat, args=args, name=f"hayrick-{name}", daemon=True)
             self._threads.append(thread)
             thread.start()
+
+    def pause(self) -> list[threading.Lock]:
+        """Holds the threads between two rounds, where they refer to no file, until the locks are released."""
+        return [lock for lock in self._in_a_round if lock.acquire(timeout=_PAUSE_WAIT_S)]
 
     def abandon(self) -> None:
         """Ends the threads soon. It takes no lock, so the garbage collector may call it."""
@@ -61,11 +68,12 @@ class Upkeep:
         self._tasks.stop()
         self._election.close()
 
-    def _repeat(self, one_round: Callable[[], float]) -> None:
+    def _repeat(self, one_round: Callable[[], float], in_a_round: threading.Lock) -> None:
         pause_s = _TICK_S
         while not self._stopping.wait(pause_s) and not self._abandoned:
             try:
-                pause_s = one_round()
+                with in_a_round:
+                    pause_s = one_round()
             except Exception:  # A bug in one round must not end all upkeep.
                 logger.exception("Upkeep failed.")
                 pause_s = 4 * _TICK_S
