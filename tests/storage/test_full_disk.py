@@ -55,18 +55,18 @@ def test_the_refusal_says_what_is_live_what_is_reclaimable_and_what_to_do(box: B
 
 
 @pytest.mark.parametrize(
-    ("box", "size", "at_a_time"),
+    ("box", "size", "at_a_time", "one_in"),
     [
-        (4 * MiB, 10, 500),  # The logs of so many deletes take half a MiB, however small the disk.
-        (2 * MiB, 600, 1),
-        (2 * MiB, 20 * KiB, 1),
-        (2 * MiB, 20 * KiB, 50),
-        (2 * MiB, 150 * KiB, 1),
+        (4 * MiB, 10, 500, 3),  # The logs of so many deletes take half a MiB, however small the disk.
+        (2 * MiB, 600, 1, 2),
+        (2 * MiB, 20 * KiB, 1, 2),
+        (2 * MiB, 20 * KiB, 50, 2),
+        (2 * MiB, 150 * KiB, 1, 2),
     ],
     indirect=["box"],
 )
 def test_blobs_can_be_read_and_deleted_and_then_writes_resume(
-    machine: Machine, box: Box, size: int, at_a_time: int
+    machine: Machine, box: Box, size: int, at_a_time: int, one_in: int
 ) -> None:
     ledger = fill_with_blobs(box, size)
     kept, *ids = ledger.live_blobs()
@@ -77,7 +77,7 @@ def test_blobs_can_be_read_and_deleted_and_then_writes_resume(
         assert {get_blob(box, kept)} == ledger.blobs[kept]
     pass_time(machine, box, 20, tick_s=2)
 
-    assert len(fill_with_blobs(box, size).blobs) >= len(ids) // 3
+    assert len(fill_with_blobs(box, size).blobs) >= len(ids) // one_in
     assert all({get_blob(box, blob_id)} == data for blob_id, data in ledger.blobs.items())
     check_totals(box)
 
