@@ -38,7 +38,7 @@ class Upkeep:
         self._stopping = threading.Event()
         self._abandoned = False
         self._threads: list[threading.Thread] = []
-        self._in_a_round = threading.Lock(), threading.Lock()
+        self._in_a_round: list[threading.Lock] = []  # One for each thread.
 
     def run_once(self) -> None:
         """Does each chore and duty that is due, but no task. Tests call this instead of `start`."""
@@ -47,9 +47,9 @@ class Upkeep:
             self._do(self._duties)
 
     def start(self) -> None:
-        rounds = self._chores_round, self._duties_round
-        for name, *args in zip(("chores", "duties"), rounds, self._in_a_round, strict=True):
-            thread = threading.Thread(target=self._repeat, args=args, name=f"hayrick-{name}", daemon=True)
+        for name, one_round in (("chores", self._chores_round), ("duties", self._duties_round)):
+            self._in_a_round.append(lock := threading.Lock())
+            thread = threading.Thread(target=self._repeat, args=(one_round, lock), name=f"hayrick-{name}", daemon=True)
             self._threads.append(thread)
             thread.start()
 

@@ -88,7 +88,8 @@ class Batch:
         """Takes a needle from another file. `old_length` is that of the needle that it replaces here, or 0."""
         if needle.key >= self.next_key:
             self.next_key = needle.key + 1
-        self._place(needle.key, self._log.move(needle, data, self.end), needle.expires_ns and needle.own_expiry_ns)
+        own_expiry_ns = needle.own_expiry_ns if needle.expires_ns else 0  # Spares most needles a call.
+        self._place(needle.key, self._log.move(needle, data, self.end), own_expiry_ns)
         if old_length:
             self._supersede(needle.key, old_length, needle.time_ns)
 
