@@ -3,7 +3,7 @@
 from msgspec.msgpack import encode
 
 from hayrick.accounts import AuditEntry
-from hayrick.catalog import apply_multiparts, apply_names, apply_settings, edits
+from hayrick.catalog import apply_cluster, apply_multiparts, apply_names, apply_settings, edits
 from hayrick.catalog.transaction import Transaction
 from hayrick.reports import Task
 from hayrick.volume.address import volume_name
@@ -68,6 +68,11 @@ def apply(tables: Transaction, edit: edits.Edit) -> list[bytes]:
         case edits.UpdateTask(task):
             sql = "UPDATE tasks SET finished = ?4, record = ?5 WHERE kind = ?1 AND volume = ?2 AND created_ns = ?3"
             run(sql, *_task_row(task))
+        case edits.Led(epoch, led):
+            apply_cluster.check_epoch(tables, epoch)
+            return apply(tables, led)
+        case _ if isinstance(edit, edits.ClusterEdit):
+            apply_cluster.apply(tables, edit)
         case _:
             return apply_settings.apply(tables, edit)
     return []

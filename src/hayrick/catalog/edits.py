@@ -9,6 +9,7 @@ from hayrick.buckets import Acl, BucketChange, BucketSettings, Tags
 from hayrick.catalog.records import Completion, Multipart, Part
 from hayrick.policy import Policy
 from hayrick.reports import Task
+from hayrick.topology import Lease, MapRecord
 
 
 class _Edit(Struct, array_like=True, tag=True, gc=False):
@@ -202,6 +203,62 @@ class UpdateTask(_Edit):
     task: Task
 
 
+class SwapLease(_Edit):
+    """Takes, renews or gives up the lead, unless another gateway came first."""
+
+    old: Lease
+    new: Lease
+
+
+class PutRecord(_Edit):
+    record: MapRecord
+
+
+class ChangeRecord(_Edit):
+    """Sets some fields, so that the leader and an operator do not undo each other's changes."""
+
+    record_id: int
+    fields: dict[str, Any]
+
+
+class DropRecord(_Edit):
+    record_id: int
+
+
+class RaiseFence(_Edit):
+    """Begins an attempt to change a volume's members, under a number that no other attempt has."""
+
+    volume_id: int
+    fence: int
+
+
+class ChangeMembers(_Edit):
+    """Ends that attempt. Each of these members has synced the same log, which ends in this stamp."""
+
+    volume_id: int
+    stamp: int
+    members: tuple[int, ...]
+    away: tuple[int, ...]
+
+
+class DeclareIntent(_Edit):
+    """A process is about to write needles that it will then claim."""
+
+    intent_id: int
+    since_ns: int
+
+
+class WithdrawIntent(_Edit):
+    intent_id: int
+
+
+class Led(_Edit):
+    """The leader's edit, which is refused once another gateway leads."""
+
+    epoch: int
+    edit: "Edit"
+
+
 class Audited(_Edit):
     """Adds to the audit log if the edit is accepted. Without one it records the delete of a blob."""
 
@@ -217,4 +274,6 @@ _NameEdit = PutName | DeleteName | ExpireName | LabelName | ReleaseRival
 _PieceEdit = ClaimPieces | AdoptPieces | AbortUpload | ForgetReleased
 _MultipartEdit = BeginMultipart | PutPart | CompleteMultipart | AbortMultipart | ForgetCompletions
 _VolumeEdit = AddVolume | DropVolume | MarkVerified | RaiseKeyFloor | SetPolicy | QueueTask | UpdateTask
-Edit = SettingsEdit | _NameEdit | _PieceEdit | _MultipartEdit | _VolumeEdit | Audited
+_MapEdit = PutRecord | ChangeRecord | DropRecord | RaiseFence | ChangeMembers
+ClusterEdit = _MapEdit | SwapLease | DeclareIntent | WithdrawIntent
+Edit = SettingsEdit | _NameEdit | _PieceEdit | _MultipartEdit | _VolumeEdit | ClusterEdit | Led | Audited

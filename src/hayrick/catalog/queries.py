@@ -1,10 +1,19 @@
-"""Questions about users and about multipart uploads."""
+"""Questions about users, about multipart uploads and about a cluster."""
 
 import msgspec
 
 from hayrick.accounts import AuditEntry, Key, NewKey, User
 from hayrick.catalog.reader import Reader
-from hayrick.catalog.records import Completion, Multipart, Part, decode_user, no_such_multipart
+from hayrick.catalog.records import (
+    Completion,
+    Multipart,
+    Part,
+    decode_lease,
+    decode_map_record,
+    decode_user,
+    no_such_multipart,
+)
+from hayrick.topology import Lease, MapRecord
 
 _decode_multipart = msgspec.msgpack.Decoder(Multipart).decode
 _decode_part = msgspec.msgpack.Decoder(Part).decode
@@ -66,3 +75,20 @@ class MultipartQueries:
     def has_completions_before(self, time_ns: int) -> bool:
         sql = "SELECT 1 FROM multiparts WHERE completed_ns > 0 AND completed_ns < ? LIMIT 1"
         return bool(self._reader.value(sql, time_ns))
+
+
+class ClusterQueries:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def lease(self) -> Lease:
+        return decode_lease(self._reader.value("SELECT lease FROM cluster"))
+
+    def map_from(self, version: int) -> list[tuple[int, int, MapRecord | None]]:
+        """The version, id and record of all that changed at that version or later. None is a dropped record."""
+        rows = self._reader.rows("SELECT version, id, record FROM map WHERE version >= ? ORDER BY version", version)
+        return [(at, record_id, decode_map_record(packed) if packed else None) for at, record_id, packed in rows]
+
+    def intents(self) -> dict[int, int]:
+        """When each began."""
+        return dict(self._reader.rows("SELECT id, since_ns FROM intents"))

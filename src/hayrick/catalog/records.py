@@ -1,5 +1,6 @@
 """What the catalog holds about an object, a bucket and a multipart upload, and its refusals when one is missing."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -10,10 +11,16 @@ from hayrick.buckets import Acl, BucketSettings, Tags
 from hayrick.checksums import Algorithm, Checksum
 from hayrick.errors import NotFound
 from hayrick.model import Attributes
+from hayrick.topology import Lease, MapRecord
 
 decode_settings = msgspec.msgpack.Decoder(BucketSettings).decode
 decode_user = msgspec.msgpack.Decoder(User).decode
+decode_map_record: Callable[[bytes], MapRecord] = msgspec.msgpack.Decoder(MapRecord).decode
 _decode_tags = msgspec.msgpack.Decoder(Tags).decode
+
+
+def decode_lease(packed: bytes | None) -> Lease:
+    return msgspec.msgpack.decode(packed, type=Lease) if packed else Lease()
 
 
 def unpack_tags(packed: bytes | None) -> Tags:

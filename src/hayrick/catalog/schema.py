@@ -1,7 +1,7 @@
 """The catalog's tables. Names are blobs, so that they sort by their bytes."""
 
 TABLES = """
-CREATE TABLE cluster (id BLOB NOT NULL, policy BLOB) STRICT;
+CREATE TABLE cluster (id BLOB NOT NULL, policy BLOB, lease BLOB) STRICT;
 CREATE TABLE edits (number INTEGER PRIMARY KEY, record BLOB NOT NULL) STRICT;
 CREATE TABLE volumes (
     id INTEGER PRIMARY KEY,
@@ -73,6 +73,9 @@ CREATE TABLE parts (
     PRIMARY KEY (multipart, number)
 ) STRICT, WITHOUT ROWID;
 CREATE TABLE released (address BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;  -- Needles that await their tombstones.
+CREATE TABLE map (id INTEGER PRIMARY KEY, version INTEGER NOT NULL, record BLOB) STRICT;
+CREATE INDEX map_by_version ON map (version);
+CREATE TABLE intents (id INTEGER PRIMARY KEY, since_ns INTEGER NOT NULL) STRICT;
 CREATE TABLE tasks (
     kind TEXT NOT NULL,
     volume TEXT NOT NULL,

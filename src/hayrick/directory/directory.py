@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import Edit
-from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.placement import Placement
 from hayrick.errors import Error, NoSpace, Unavailable
 from hayrick.store.local import LocalStore, NoSuchVolume

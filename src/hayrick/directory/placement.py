@@ -3,8 +3,8 @@
 import threading
 from contextlib import suppress
 
+from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import AddVolume
-from hayrick.catalog.sqlite import Catalog
 from hayrick.errors import Error, disk_errors
 from hayrick.host.lock import Lock
 from hayrick.store.local import LocalStore

@@ -10,8 +10,8 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import Edit, MarkVerified, QueueTask, UpdateTask
-from hayrick.catalog.sqlite import Catalog
 from hayrick.directory import planner
 from hayrick.directory.directory import Directory
 from hayrick.directory.jobs import WAITING, job_for, remove_leftovers

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hayrick.accounts import NOBODY, Caller
 from hayrick.buckets import BucketSettings
-from hayrick.catalog.sqlite import Catalog
+from hayrick.catalog.catalog import Catalog
 from hayrick.errors import Denied
 from hayrick.host import Host
 from hayrick.objects.rights import Right, is_allowed

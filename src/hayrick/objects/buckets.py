@@ -6,9 +6,9 @@ import msgspec
 
 from hayrick.accounts import ADMINISTRATOR, Caller
 from hayrick.buckets import BucketChange, BucketSettings, Lifecycle, given_fields
+from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import ChangeBucket, CreateBucket, DeleteBucket
 from hayrick.catalog.records import BucketRow
-from hayrick.catalog.sqlite import Catalog
 from hayrick.host import Host
 from hayrick.limits import PAGE_ENTRIES_MAX
 from hayrick.model import check_bucket_name

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
+from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import AbortUpload, DeleteName, ForgetReleased, RaiseKeyFloor
-from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.directory import Directory
 from hayrick.errors import Error, NotFound, PreconditionFailed, unwrap
 from hayrick.host import Host

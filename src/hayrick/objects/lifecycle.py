@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from hayrick.accounts import LIFECYCLE
 from hayrick.buckets import Lifecycle
+from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import ExpireName, ForgetCompletions
-from hayrick.catalog.sqlite import Catalog
 from hayrick.errors import NotFound, PreconditionFailed, unwrap
 from hayrick.host import Host
 from hayrick.limits import COMPLETION_KEPT_S

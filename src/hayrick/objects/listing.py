@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.records import Multipart
-from hayrick.catalog.sqlite import Catalog
 from hayrick.limits import PAGE_ENTRIES_MAX
 from hayrick.model import Entry, Page, encode_text
 

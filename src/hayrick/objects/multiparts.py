@@ -9,8 +9,8 @@ from typing import NamedTuple
 from hayrick import checksums, limits
 from hayrick.accounts import Caller
 from hayrick.catalog import edits
+from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.records import Completion, Multipart, Part, no_such_multipart
-from hayrick.catalog.sqlite import Catalog
 from hayrick.checksums import Algorithm, Checksum
 from hayrick.directory.directory import Directory
 from hayrick.errors import Corrupt, Invalid, NotFound, TooLarge

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from hayrick.accounts import ADMINISTRATOR, Caller
 from hayrick.buckets import Acl, Tags
+from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import DeleteName, Edit, LabelName
 from hayrick.catalog.records import Row, no_such_object
-from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.directory import Directory
 from hayrick.errors import Corrupt, Error, NotFound, unwrap
 from hayrick.host import Host

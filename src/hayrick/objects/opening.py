@@ -4,7 +4,7 @@ import logging
 import shlex
 from pathlib import Path
 
-from hayrick.catalog.sqlite import Catalog, create_catalog
+from hayrick.catalog.catalog import Catalog, create_catalog
 from hayrick.catalog.watermark import Watermark
 from hayrick.errors import Corrupt, Unavailable
 from hayrick.host import Host

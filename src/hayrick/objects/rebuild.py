@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from hayrick.catalog.sqlite import SIDE_FILES, create_catalog
+from hayrick.catalog.catalog import SIDE_FILES, create_catalog
 from hayrick.errors import Conflict, Corrupt, NotFound, Unavailable, disk_errors
 from hayrick.host import Host
 from hayrick.objects.box import Box

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from hayrick.catalog import edits
+from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.records import Part
-from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.directory import Directory
 from hayrick.errors import Corrupt, Error, NotFound
 from hayrick.model import batched

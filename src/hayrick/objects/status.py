@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from hayrick.catalog.sqlite import Catalog
+from hayrick.catalog.catalog import Catalog
 from hayrick.directory.directory import Directory
 from hayrick.errors import Error
 from hayrick.model import SECOND_NS

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.records import Multipart, Row
-from hayrick.catalog.sqlite import Catalog
 from hayrick.directory.directory import Directory
 from hayrick.errors import Error, NotFound
 from hayrick.model import batched

@@ -14,7 +14,7 @@ from hayrick.catalog.apply import apply
 from hayrick.catalog.connections import Connection
 from hayrick.catalog.edits import Edit
 from hayrick.catalog.meter import Allowance, allowances
-from hayrick.catalog.queries import AccountQueries, MultipartQueries
+from hayrick.catalog.queries import AccountQueries, ClusterQueries, MultipartQueries
 from hayrick.catalog.reader import Reader
 from hayrick.catalog.records import BucketRow, Row, decode_settings, no_such_bucket
 from hayrick.catalog.schema import TABLES
@@ -75,6 +75,7 @@ class Catalog:
         self._reader = reader = Reader(path, host.disk.sqlite_vfs)
         self._rows, self._column, self._value = reader.rows, reader.column, reader.value
         self.accounts, self.multiparts = AccountQueries(reader), MultipartQueries(reader)
+        self.cluster = ClusterQueries(reader)
         version = self._value("PRAGMA user_version")
         if not version:
             raise Corrupt(f"The catalog {path.name} is empty.")

@@ -1,0 +1,77 @@
+"""What the catalog knows of a cluster: its stores, their disks, where each volume's copies lie, and who leads."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from hayrick.limits import VOLUME_BYTES_DEFAULT
+from hayrick.model import SECOND_NS
+
+MODE_ID = 0
+
+StoreState = Literal["live", "stale", "dead"]
+
+
+class _Record(Struct, frozen=True, tag=True, omit_defaults=True, gc=False):
+    id: int
+
+
+class Placement(_Record, frozen=True):
+    """Every write that was acknowledged is on each of the `members`. They are disks, and the first is the primary."""
+
+    stamp: int
+    members: tuple[int, ...]
+    fence: int = 0  # The number of the last attempt to change the members. Above `stamp`, it has not ended.
+    away: tuple[int, ...] = ()  # Former members that may come back with most of the log.
+    is_full: bool = False
+
+
+class StoreRecord(_Record, frozen=True):
+    url: str
+    machine: str
+    zone: str = ""
+    state: StoreState = "stale"
+    failing: str = ""  # What the prober found.
+    is_read_only: bool = False
+    is_draining: bool = False
+    is_replaced: bool = False  # It may come back with empty disks, once.
+    run: int = 0  # Which start of its process registered last.
+
+
+class DiskRecord(_Record, frozen=True):
+    store_id: int
+    path: str
+    trouble: str = ""  # Why it is dead.
+    is_full: bool = False
+    weight: int = 0  # Its claim to new blobs, from its free space and its load.
+
+
+class Mode(_Record, frozen=True):
+    """The cluster's settings and its safe mode."""
+
+    copies: int = 1
+    min_copies: int = 1
+    dead_after_ns: int = 600 * SECOND_NS
+    volume_bytes: int = VOLUME_BYTES_DEFAULT
+    balance_window: tuple[int, int] | None = None  # From and until, in minutes of the leader's day.
+    epoch: int = 0
+    waits_for: str = ""  # What the automatic safe mode waits for.
+    is_held: bool = False  # Safe mode by hand.
+    is_waived: bool = False  # An operator has said to stop waiting.
+    is_unreconciled: bool = False  # The catalog may lack names and volumes.
+
+    @property
+    def is_safe(self) -> bool:
+        return bool(self.waits_for) or self.is_held or self.is_unreconciled
+
+
+MapRecord = Placement | StoreRecord | DiskRecord | Mode
+
+
+class Lease(Struct, frozen=True):
+    """It holds no time, since clocks disagree: a gateway may take it once it has watched it stand still."""
+
+    holder: str = ""
+    url: str = ""
+    epoch: int = 0
+    renewals: int = 0
