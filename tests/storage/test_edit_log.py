@@ -15,6 +15,7 @@ from hayrick.model import SECOND_NS, Attributes
 from hayrick.objects.administration import administer
 from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
+from hayrick.topology import Lease, Placement
 from tests.storage.background import compact, finish_tasks, set_policy
 from tests.storage.catalogs import put_catalog, stop
 from tests.storage.ledger import BUCKET, PIECE_BYTES, put_blobs, put_object
@@ -65,6 +66,22 @@ def change_objects(box: Box) -> None:
     upload.abort()
 
 
+def change_cluster(box: Box) -> None:
+    for edit in [
+        edits.SwapLease(Lease(), Lease("gateway", epoch=1)),
+        edits.Led(1, edits.PutRecord(Placement(7, 1, (1, 2), fence=1))),
+        edits.PutRecord(Placement(8, 1, (2,))),
+        edits.ChangeRecord(7, {"is_full": True}),
+        edits.RaiseFence(7, 2),
+        edits.ChangeMembers(7, 2, (2, 3), (1,)),
+        edits.DropRecord(8),
+        edits.DeclareIntent(1, 5),
+        edits.DeclareIntent(2, 6),
+        edits.WithdrawIntent(1),
+    ]:
+        box.catalog.commit_one(edit)
+
+
 @pytest.mark.usefixtures("small_pieces")
 def test_edits_of_every_kind_replay_to_an_equal_catalog(machine: Machine, box: Box, tmp_path: Path) -> None:
     older = stop(machine, box)
@@ -80,6 +97,7 @@ def test_edits_of_every_kind_replay_to_an_equal_catalog(machine: Machine, box: B
     compact(box)
     box.request("scrub")
     finish_tasks(box)
+    change_cluster(box)
     box.catalog.commit([edits.RaiseKeyFloor(1, 5), edits.DropVolume(1), edits.ReleaseRival(BUCKET, b"", bytes(20), [])])
 
     numbers, logged = zip(*box.catalog.edits_after(0, 1000), strict=True)
@@ -93,6 +111,7 @@ def test_edits_of_every_kind_replay_to_an_equal_catalog(machine: Machine, box: B
                 copy.catalog.commit(logged[start : start + size])
             assert {each: table_rows(copy, each) for each in tables} == {each: table_rows(box, each) for each in tables}
             assert copy.catalog.policy() == box.catalog.policy()
+            assert copy.catalog.cluster.lease() == box.catalog.cluster.lease()
 
 
 def test_neither_a_failed_commit_nor_a_refusal_leaves_a_gap(machine: Machine, box: Box) -> None:

@@ -1,1 +1,1 @@
-"""Buckets, names and the list of volumes, in SQLite. Every change is a logged edit."""
+"""Buckets, names and the list of volumes, in SQLite or PostgreSQL. Every change is a logged edit."""

@@ -1,12 +1,35 @@
 """What each edit does to the tables. An edit is checked before it changes anything, so a refusal leaves no trace."""
 
-from msgspec.msgpack import encode
+from collections.abc import Sequence
+
+from msgspec.msgpack import Encoder, encode
 
 from hayrick.accounts import AuditEntry
 from hayrick.catalog import apply_cluster, apply_multiparts, apply_names, apply_settings, edits
 from hayrick.catalog.transaction import Transaction
+from hayrick.errors import Error
 from hayrick.reports import Task
 from hayrick.volume.address import volume_name
+
+Outcome = list[bytes] | Error
+
+_encode_edit = Encoder().encode
+
+
+def apply_and_log(tables: Transaction, batch: Sequence[edits.Edit], edits_kept: int) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    accepted: list[bytes] = []
+    for edit in batch:
+        try:
+            outcomes.append(apply(tables, edit))
+        except Error as refusal:
+            outcomes.append(refusal)
+        else:
+            accepted.append(_encode_edit(edit))
+    tables.meter.save()
+    if accepted:
+        tables.log(accepted, edits_kept)
+    return outcomes
 
 
 def apply(tables: Transaction, edit: edits.Edit) -> list[bytes]:
@@ -56,15 +79,16 @@ def apply(tables: Transaction, edit: edits.Edit) -> list[bytes]:
             run("DELETE FROM volumes WHERE id = ?", edit.volume_id)
             run("DELETE FROM tasks WHERE volume = ?", volume_name(edit.volume_id))
         case edits.MarkVerified():
-            run("UPDATE volumes SET verified_ns = max(verified_ns, ?) WHERE id = ?", edit.time_ns, edit.volume_id)
+            run("UPDATE volumes SET verified_ns = ?1 WHERE id = ?2 AND verified_ns < ?1", edit.time_ns, edit.volume_id)
         case edits.RaiseKeyFloor():
-            sql = "INSERT INTO volumes (id, key_floor) VALUES (?1, ?2)"
-            run(f"{sql} ON CONFLICT DO UPDATE SET key_floor = max(key_floor, ?2)", edit.volume_id, edit.key_floor)
+            sql = "INSERT INTO volumes (id, key_floor) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET key_floor = ?2"
+            run(f"{sql} WHERE volumes.key_floor < ?2", edit.volume_id, edit.key_floor)
             tables.key_floors.clear()
         case edits.SetPolicy():
             run("UPDATE cluster SET policy = ?", encode(edit.policy))
         case edits.QueueTask(task):
-            run("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?)", *_task_row(task))
+            run("DELETE FROM tasks WHERE kind = ? AND volume = ?", task.kind, task.volume)
+            run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?)", *_task_row(task))
         case edits.UpdateTask(task):
             sql = "UPDATE tasks SET finished = ?4, record = ?5 WHERE kind = ?1 AND volume = ?2 AND created_ns = ?3"
             run(sql, *_task_row(task))
@@ -88,8 +112,9 @@ def _claim_pieces(tables: Transaction, edit: edits.ClaimPieces) -> None:
 
 
 def _audit(tables: Transaction, entry: AuditEntry, *, is_delete: bool) -> None:
-    row = entry.time_ns, entry.user, entry.access_key, entry.action, entry.target, entry.detail
-    tables.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, NULL, ?)", *row, is_delete)
+    tables.add_to_audit(
+        (entry.time_ns, entry.user, entry.access_key, entry.action, entry.target, entry.detail, is_delete)
+    )
 
 
 def _task_row(task: Task) -> tuple[str, str, int, bool, bytes]:

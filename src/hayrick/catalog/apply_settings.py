@@ -17,6 +17,17 @@ _BUILT_IN_OWNER = BucketSettings().owner
 
 def apply(tables: Transaction, edit: edits.SettingsEdit) -> list[bytes]:
     tables.before_changing_settings()
+    released = _apply(tables, edit)
+    tables.outdated_caches |= not _only_adds(edit)
+    return released
+
+
+def _only_adds(edit: edits.SettingsEdit) -> bool:
+    """Nobody remembers that something was missing."""
+    return not edit.succeeds if isinstance(edit, edits.AddKey) else isinstance(edit, edits.CreateBucket | edits.AddUser)
+
+
+def _apply(tables: Transaction, edit: edits.SettingsEdit) -> list[bytes]:
     match edit:
         case edits.CreateBucket(bucket, created_ns, settings):
             _check_user(tables, settings.owner)
@@ -74,14 +85,15 @@ def _delete_bucket(tables: Transaction, bucket: str) -> list[bytes]:
 
 def _remove_user(tables: Transaction, name: str) -> None:
     _check_user(tables, name)
-    if bucket := tables.value("SELECT bucket FROM buckets WHERE owner = ? LIMIT 1", name):
+    if bucket := tables.value("SELECT min(bucket) FROM buckets WHERE owner = ?", name):
         advice = "Delete it, or give it away with `hayrick bucket owner`."
         raise Conflict(f"The user {name!r} owns the bucket {bucket!r}. {advice}", "UserOwnsBuckets")
-    for bucket, packed in tables.rows("SELECT bucket, settings FROM buckets WHERE instr(settings, ?)", name.encode()):
+    sql = "SELECT bucket, settings FROM buckets WHERE instr(settings, ?) > 0"
+    for bucket, packed in tables.rows(sql, name.encode()):
         settings = decode_settings(packed)  # A later user of that name must not inherit the grants.
         grants = {user: level for user, level in settings.grants.items() if user != name}
         _save(tables, bucket, replace(settings, grants=grants))
-    tables.run("DELETE FROM keys WHERE user = ?", name)
+    tables.run('DELETE FROM keys WHERE "user" = ?', name)
     tables.run("DELETE FROM users WHERE name = ?", name)
 
 
@@ -93,14 +105,14 @@ def _add_key(tables: Transaction, edit: edits.AddKey) -> None:
         if not tables.value(f"SELECT 1 FROM keys WHERE access_key = ?1 AND {live}", edit.succeeds, key.created_ns):
             raise no_such_key()
     elif (
-        tables.value(f"SELECT count(*) FROM keys WHERE user = ?1 AND {live}", key.user, key.created_ns)
+        tables.value(f'SELECT count(*) FROM keys WHERE "user" = ?1 AND {live}', key.user, key.created_ns)
         >= KEYS_PER_USER_MAX
     ):
         raise Invalid(f"The limit is {KEYS_PER_USER_MAX} keys for a user. Revoke one first.", "TooManyKeys")
     if edit.succeeds:
         sql = "UPDATE keys SET expires_ns = ?2 WHERE access_key = ?1 AND (expires_ns = 0 OR expires_ns > ?2)"
         tables.run(sql, edit.succeeds, key.created_ns + edit.grace_ns)
-    tables.run(f"DELETE FROM keys WHERE user = ?1 AND NOT {live}", key.user, key.created_ns)
+    tables.run(f'DELETE FROM keys WHERE "user" = ?1 AND NOT {live}', key.user, key.created_ns)
     row = key.access_key, key.user, key.read_only, key.created_ns, key.expires_ns, key.secret_key
     tables.run("INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?)", *row)
 

@@ -1,9 +1,8 @@
 """Counts what each bucket holds, and keeps it within the quotas."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-import apsw
 from msgspec import Struct
 
 from hayrick.catalog.records import decode_settings, decode_user, no_such_bucket
@@ -43,7 +42,8 @@ def allowances(rows: Query, bucket: str) -> list[Allowance]:
     if (settings.quota_bytes, settings.quota_objects) != (None, None):
         limits.append(Allowance(f"the bucket {bucket!r}", settings.quota_bytes, settings.quota_objects, size, count))
     if packed_user and ((user := decode_user(packed_user)).quota_bytes, user.quota_objects) != (None, None):
-        (used,) = rows("SELECT sum(bytes), sum(objects) FROM buckets WHERE owner = ?", user.name)
+        sql = "SELECT CAST(sum(bytes) AS BIGINT), CAST(sum(objects) AS BIGINT) FROM buckets WHERE owner = ?"
+        (used,) = rows(sql, user.name)
         limits.append(Allowance(f"the user {user.name!r}", user.quota_bytes, user.quota_objects, *used))
     return limits
 
@@ -51,8 +51,8 @@ def allowances(rows: Query, bucket: str) -> list[Allowance]:
 class Meter:
     """For one commit. A bucket's row is written once, however many of its names change."""
 
-    def __init__(self, db: apsw.Connection) -> None:
-        self._db = db
+    def __init__(self, rows: Query, run_many: Callable[[str, Iterable[tuple[Any, ...]]], None]) -> None:
+        self._rows, self._run_many = rows, run_many
         self._allowances: dict[str, list[Allowance]] = {}
         self._shared: dict[str, Allowance] = {}  # An owner's buckets all count against one.
         self._growth: dict[str, list[int]] = {}
@@ -60,7 +60,7 @@ class Meter:
     def allowances(self, bucket: str) -> list[Allowance]:
         """Raises if there is no such bucket."""
         if (known := self._allowances.get(bucket)) is None:
-            found = allowances(lambda sql, *values: self._db.execute(sql, values).fetchall(), bucket)
+            found = allowances(self._rows, bucket)
             known = self._allowances[bucket] = [self._shared.setdefault(each.whose, each) for each in found]
             self._growth[bucket] = [0, 0]
         return known
@@ -79,5 +79,5 @@ class Meter:
 
     def save(self) -> None:
         sql = "UPDATE buckets SET bytes = bytes + ?, objects = objects + ? WHERE bucket = ?"
-        self._db.executemany(sql, [(*growth, bucket) for bucket, growth in self._growth.items() if any(growth)])
+        self._run_many(sql, [(*growth, bucket) for bucket, growth in self._growth.items() if any(growth)])
         self._allowances, self._shared, self._growth = {}, {}, {}

@@ -3,7 +3,7 @@
 import msgspec
 
 from hayrick.accounts import AuditEntry, Key, NewKey, User
-from hayrick.catalog.reader import Reader
+from hayrick.catalog.reader import Reader, row_limit
 from hayrick.catalog.records import (
     Completion,
     Multipart,
@@ -28,18 +28,20 @@ class AccountQueries:
         return [decode_user(record) for record in self._reader.column("SELECT record FROM users ORDER BY name")]
 
     def keys(self, now_ns: int) -> list[Key]:
-        sql = "SELECT access_key, user, read_only, created_ns, expires_ns FROM keys"
-        rows = self._reader.rows(f"{sql} WHERE expires_ns = 0 OR expires_ns > ? ORDER BY user, created_ns", now_ns)
+        sql = """SELECT access_key, "user", read_only, created_ns, expires_ns FROM keys
+            WHERE expires_ns = 0 OR expires_ns > ? ORDER BY "user", created_ns, access_key"""
+        rows = self._reader.rows(sql, now_ns)
         return [Key(access_key, user, bool(read_only), *times) for access_key, user, read_only, *times in rows]
 
     def key_and_user(self, access_key: str) -> tuple[NewKey, User] | None:
-        sql = "SELECT user, read_only, created_ns, expires_ns, secret_key, record FROM keys JOIN users ON name = user"
-        for user, read_only, *times, secret, record in self._reader.rows(f"{sql} WHERE access_key = ?", access_key):
+        sql = """SELECT "user", read_only, created_ns, expires_ns, secret_key, record
+            FROM keys JOIN users ON name = "user" WHERE access_key = ?"""
+        for user, read_only, *times, secret, record in self._reader.rows(sql, access_key):
             return NewKey(access_key, user, bool(read_only), *times, secret_key=secret), decode_user(record)
         return None
 
     def audit(self, before: int | None, limit: int) -> list[AuditEntry]:
-        sql = "SELECT time_ns, user, access_key, action, target, detail, number FROM audit WHERE number < ?"
+        sql = 'SELECT time_ns, "user", access_key, action, target, detail, number FROM audit WHERE number < ?'
         rows = self._reader.rows(
             f"{sql} ORDER BY number DESC LIMIT ?", (1 << 63) - 1 if before is None else before, limit
         )
@@ -64,7 +66,7 @@ class MultipartQueries:
 
     def parts(self, multipart: bytes, after: int = 0, limit: int = -1) -> list[Part]:
         sql = "SELECT record FROM parts WHERE multipart = ? AND number > ? ORDER BY number LIMIT ?"
-        return [_decode_part(record) for record in self._reader.column(sql, multipart, after, limit)]
+        return [_decode_part(record) for record in self._reader.column(sql, multipart, after, row_limit(limit))]
 
     def manifest(self, multipart: bytes, part: Part) -> bytes | None:
         """None if the part has been replaced or dropped."""

@@ -44,6 +44,9 @@ class Row(NamedTuple):
         return unpack_tags(self.packed_tags)
 
 
+ROW_COLUMNS = "name, head, size, etag, modified_ns, upload, expires_ns, stored_ns, acl, tags"
+
+
 class BucketRow(NamedTuple):
     created_ns: int
     settings: BucketSettings

@@ -1,4 +1,4 @@
-"""The catalog's tables. Names are blobs, so that they sort by their bytes."""
+"""The catalog's tables. Names are blobs, so that they sort by their bytes. `postgres.dialect` translates them."""
 
 TABLES = """
 CREATE TABLE cluster (id BLOB NOT NULL, policy BLOB, lease BLOB) STRICT;
@@ -20,7 +20,7 @@ CREATE INDEX buckets_by_owner ON buckets (owner);
 CREATE TABLE users (name TEXT PRIMARY KEY, record BLOB NOT NULL) STRICT, WITHOUT ROWID;
 CREATE TABLE keys (
     access_key TEXT PRIMARY KEY,
-    user TEXT NOT NULL,
+    "user" TEXT NOT NULL,
     read_only INTEGER NOT NULL,
     created_ns INTEGER NOT NULL,
     expires_ns INTEGER NOT NULL,
@@ -28,7 +28,7 @@ CREATE TABLE keys (
 ) STRICT, WITHOUT ROWID;
 CREATE TABLE audit (
     time_ns INTEGER NOT NULL,
-    user TEXT NOT NULL,
+    "user" TEXT NOT NULL,
     access_key TEXT NOT NULL,
     action TEXT NOT NULL,
     target TEXT NOT NULL,

@@ -1,44 +1,81 @@
 """The tables during one commit, with the steps that several edits share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
-
-import apsw
 
 from hayrick.buckets import BucketSettings
 from hayrick.catalog.meter import Meter
 from hayrick.catalog.reader import Value
-from hayrick.catalog.records import decode_settings, no_such_bucket
+from hayrick.catalog.records import ROW_COLUMNS, decode_settings, no_such_bucket
 from hayrick.errors import LeaseLost, Unavailable
 from hayrick.volume.address import unpack_address
+
+TRIM_EVERY = 1000
+_FIND_NAME = f"SELECT {ROW_COLUMNS} FROM names WHERE bucket = ? AND name = ?"
+DROP_NAME = "DELETE FROM names WHERE bucket = ? AND name = ?"
+_INTO_NAMES = "INTO names VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_PUT_IF_NEW, _PUT = f"INSERT OR IGNORE {_INTO_NAMES}", f"INSERT OR REPLACE {_INTO_NAMES}"
+
+NameRow = tuple[Any, ...]  # The fields of a `Row`.
 
 
 class BelowKeyFloor(Unavailable):
     """The needle was written before a sweep for orphans began. Write it again."""
 
 
-class Transaction:
-    def __init__(self, db: apsw.Connection) -> None:
-        self._db = db
-        self.meter = Meter(db)
+class Transaction(ABC):
+    """Names change only through the methods for them, so that a distant database can gather the changes."""
+
+    def __init__(self) -> None:
+        self.meter = Meter(self.rows, self.run_many)
         self.key_floors: dict[int, int] = {}
         self.changed_settings = False
+        self.outdated_caches = False  # Something that a process may have read is no longer true.
+        self.last_edit_number = 0  # Stays 0 if no edit is accepted.
         self._settings: dict[str, BucketSettings] = {}
 
+    @abstractmethod
     def run(self, sql: str, *values: Value) -> int:
         """Gives the number of rows changed."""
-        self._db.execute(sql, values)
-        return self._db.changes()
 
-    def run_many(self, sql: str, rows: Iterable[tuple[Value, ...]]) -> None:
-        self._db.executemany(sql, rows)
+    @abstractmethod
+    def run_many(self, sql: str, rows: Iterable[tuple[Value, ...]]) -> None: ...
 
-    def rows(self, sql: str, *values: Value) -> list[Any]:
-        return self._db.execute(sql, values).fetchall()
+    @abstractmethod
+    def rows(self, sql: str, *values: Value) -> list[Any]: ...
 
+    @abstractmethod
     def value(self, sql: str, *values: Value) -> Any:
         """The only row, or its only column, or None."""
-        return self._db.execute(sql, values).get
+
+    @abstractmethod
+    def add_to_audit(self, row: tuple[Value, ...]) -> None:
+        """The row has every column but the number."""
+
+    @abstractmethod
+    def add_to_log(self, records: list[bytes]) -> int:
+        """Gives the number of the last."""
+
+    def log(self, records: list[bytes], kept: int) -> None:
+        last = self.last_edit_number = self.add_to_log(records)
+        if last % TRIM_EVERY < len(records):
+            self.run("DELETE FROM edits WHERE number <= ?", last - kept)
+            self.run("DELETE FROM audit WHERE is_delete = 1 AND number <= (SELECT max(number) FROM audit) - ?", kept)
+
+    def find_name(self, bucket: str, name: bytes) -> NameRow | None:
+        """Even if it has expired."""
+        row: NameRow | None = self.value(_FIND_NAME, bucket, name)
+        return row
+
+    def put_name_if_new(self, bucket: str, row: NameRow) -> bool:
+        return bool(self.run(_PUT_IF_NEW, bucket, *row))
+
+    def put_name(self, bucket: str, row: NameRow) -> None:
+        self.run(_PUT, bucket, *row)
+
+    def drop_name(self, bucket: str, name: bytes) -> None:
+        self.run(DROP_NAME, bucket, name)
 
     def settings(self, bucket: str) -> BucketSettings:
         if bucket not in self._settings:

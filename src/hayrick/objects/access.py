@@ -17,7 +17,7 @@ class Credential(NamedTuple):
 
 
 class _Known(NamedTuple):
-    settings_changes: int
+    version: int | None
     keys: dict[str, Credential]
     buckets: dict[str, BucketSettings]
 
@@ -28,18 +28,18 @@ class Access:
     def __init__(self, host: Host, catalog: Catalog) -> None:
         self._now_ns = host.now_ns
         self._catalog = catalog
-        self._settings_changes = catalog.watermark.settings_changes
+        self._settings_version = catalog.settings_version
         self.forget()
 
-    def forget(self) -> _Known:
+    def forget(self, version: int | None = None) -> _Known:
         """Also a chore, for a change whose process died before it could tell the others."""
-        known = self._known = _Known(self._settings_changes[0], {}, {})
+        known = self._known = _Known(version, {}, {})
         return known
 
     def credential(self, access_key: str) -> Credential | None:
         known = self._known
-        if known.settings_changes != self._settings_changes[0]:
-            known = self.forget()
+        if known.version != (version := self._settings_version()):
+            known = self.forget(version)
         if (credential := known.keys.get(access_key)) is None:
             if (found := self._catalog.accounts.key_and_user(access_key)) is None:
                 return None
@@ -50,8 +50,8 @@ class Access:
 
     def settings(self, bucket: str) -> BucketSettings:
         known = self._known
-        if known.settings_changes != self._settings_changes[0]:
-            known = self.forget()
+        if known.version != (version := self._settings_version()):
+            known = self.forget(version)
         if (settings := known.buckets.get(bucket)) is None:
             settings = known.buckets[bucket] = self._catalog.bucket_settings(bucket)
         return settings

@@ -40,7 +40,7 @@ class Lifecycles:
         try:
             if next(self._pass, False):
                 return True
-            now = self._now_ns() // DAY_NS, self._catalog.watermark.settings_changes[0]
+            now = self._now_ns() // DAY_NS, self._catalog.settings_version()
             if now == self._seen:
                 return False
             self._seen, self._pass = now, self._run(now[0])

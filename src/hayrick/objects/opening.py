@@ -4,7 +4,8 @@ import logging
 import shlex
 from pathlib import Path
 
-from hayrick.catalog.catalog import Catalog, create_catalog
+from hayrick.catalog.catalog import create_catalog
+from hayrick.catalog.sqlite import SqliteCatalog
 from hayrick.catalog.watermark import Watermark
 from hayrick.errors import Corrupt, Unavailable
 from hayrick.host import Host
@@ -13,11 +14,11 @@ from hayrick.store.folder import Folder
 logger = logging.getLogger(__name__)
 
 
-def connect_catalog(host: Host, folder: Folder) -> Catalog:
-    return Catalog(host, folder.catalog, folder.locks / "catalog", Watermark(host.disk, folder.watermark))
+def connect_catalog(host: Host, folder: Folder) -> SqliteCatalog:
+    return SqliteCatalog(host, folder.catalog, folder.locks / "catalog", Watermark(host.disk, folder.watermark))
 
 
-def open_catalog(host: Host, folder: Folder) -> Catalog:
+def open_catalog(host: Host, folder: Folder) -> SqliteCatalog:
     """Call it under the folder's format lock."""
     cluster_id = folder.cluster_id()
     if not folder.catalog.exists():
