@@ -5,7 +5,7 @@ import pytest
 from hayrick import orders
 from hayrick.accounts import ADMINISTRATOR, Caller, User
 from hayrick.buckets import BucketChange
-from hayrick.catalog import sqlite
+from hayrick.catalog import sqlite, transaction
 from hayrick.errors import Conflict, PreconditionFailed
 from hayrick.objects.administration import administer
 from hayrick.objects.box import Box
@@ -77,7 +77,8 @@ def test_a_delete_and_its_entry_survive_a_power_cut_together(machine: Machine, b
 
 
 def test_a_flood_of_deletes_pushes_out_only_deletes(box: Box, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(sqlite, "_TRIM_EVERY", 10)
+    for module in sqlite, transaction:
+        monkeypatch.setattr(module, "TRIM_EVERY", 10)
     box.catalog.fit_to_disk(0)
     administer(box, orders.AddUser(name="mallory", is_admin=True), ADMINISTRATOR)
 

@@ -16,7 +16,8 @@ from hayrick.catalog.catalog import BETWEEN, EDITS_KEPT, LIVE, Catalog
 from hayrick.catalog.connections import Connection
 from hayrick.catalog.edits import Edit
 from hayrick.catalog.reader import Reader, Value
-from hayrick.catalog.transaction import TRIM_EVERY, Transaction
+from hayrick.catalog.records import ROW_COLUMNS
+from hayrick.catalog.transaction import DROP_NAME, TRIM_EVERY, NameRow, Transaction
 from hayrick.catalog.watermark import Watermark
 from hayrick.errors import Corrupt, NoSpace, Unavailable, disk_errors
 from hayrick.host import Host
@@ -26,6 +27,9 @@ from hayrick.volume.superblock import check_format_version
 _DISK_BYTES_PER_EDIT = 16_384
 _DISK_BYTES_PER_WAL_PAGE = 1 << 20
 _DISK_BYTES_PER_WAL_BYTE = 32
+_FIND_NAME = f"SELECT {ROW_COLUMNS} FROM names WHERE bucket = ? AND name = ?"
+_INTO_NAMES = "INTO names VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_PUT_IF_NEW, _PUT = f"INSERT OR IGNORE {_INTO_NAMES}", f"INSERT OR REPLACE {_INTO_NAMES}"
 
 
 class SqliteCatalog(Catalog):
@@ -142,6 +146,20 @@ class _SqliteTransaction(Transaction):
 
     def value(self, sql: str, *values: Value) -> Any:
         return self._db.execute(sql, values).get
+
+    def find_name(self, bucket: str, name: bytes) -> NameRow | None:
+        row: NameRow | None = self._db.execute(_FIND_NAME, (bucket, name)).get
+        return row
+
+    def put_name_if_new(self, bucket: str, row: NameRow) -> bool:
+        self._db.execute(_PUT_IF_NEW, (bucket, *row))
+        return self._db.changes() > 0
+
+    def put_name(self, bucket: str, row: NameRow) -> None:
+        self._db.execute(_PUT, (bucket, *row))
+
+    def drop_name(self, bucket: str, name: bytes) -> None:
+        self._db.execute(DROP_NAME, (bucket, name))
 
     def add_to_audit(self, row: tuple[Value, ...]) -> None:
         self._db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, NULL, ?)", row)

@@ -7,15 +7,12 @@ from typing import Any
 from hayrick.buckets import BucketSettings
 from hayrick.catalog.meter import Meter
 from hayrick.catalog.reader import Value
-from hayrick.catalog.records import ROW_COLUMNS, decode_settings, no_such_bucket
+from hayrick.catalog.records import decode_settings, no_such_bucket
 from hayrick.errors import LeaseLost, Unavailable
 from hayrick.volume.address import unpack_address
 
 TRIM_EVERY = 1000
-_FIND_NAME = f"SELECT {ROW_COLUMNS} FROM names WHERE bucket = ? AND name = ?"
 DROP_NAME = "DELETE FROM names WHERE bucket = ? AND name = ?"
-_INTO_NAMES = "INTO names VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-_PUT_IF_NEW, _PUT = f"INSERT OR IGNORE {_INTO_NAMES}", f"INSERT OR REPLACE {_INTO_NAMES}"
 
 NameRow = tuple[Any, ...]  # The fields of a `Row`.
 
@@ -50,6 +47,19 @@ class Transaction(ABC):
         """The only row, or its only column, or None."""
 
     @abstractmethod
+    def find_name(self, bucket: str, name: bytes) -> NameRow | None:
+        """Even if it has expired."""
+
+    @abstractmethod
+    def put_name_if_new(self, bucket: str, row: NameRow) -> bool: ...
+
+    @abstractmethod
+    def put_name(self, bucket: str, row: NameRow) -> None: ...
+
+    @abstractmethod
+    def drop_name(self, bucket: str, name: bytes) -> None: ...
+
+    @abstractmethod
     def add_to_audit(self, row: tuple[Value, ...]) -> None:
         """The row has every column but the number."""
 
@@ -62,20 +72,6 @@ class Transaction(ABC):
         if last % TRIM_EVERY < len(records):
             self.run("DELETE FROM edits WHERE number <= ?", last - kept)
             self.run("DELETE FROM audit WHERE is_delete = 1 AND number <= (SELECT max(number) FROM audit) - ?", kept)
-
-    def find_name(self, bucket: str, name: bytes) -> NameRow | None:
-        """Even if it has expired."""
-        row: NameRow | None = self.value(_FIND_NAME, bucket, name)
-        return row
-
-    def put_name_if_new(self, bucket: str, row: NameRow) -> bool:
-        return bool(self.run(_PUT_IF_NEW, bucket, *row))
-
-    def put_name(self, bucket: str, row: NameRow) -> None:
-        self.run(_PUT, bucket, *row)
-
-    def drop_name(self, bucket: str, name: bytes) -> None:
-        self.run(DROP_NAME, bucket, name)
 
     def settings(self, bucket: str) -> BucketSettings:
         if bucket not in self._settings:

@@ -133,6 +133,8 @@ class Pool(Reader):
             return Session(self._server)
         except Crowded:
             raise
+        except OSError as error:  # This process is out of file descriptors, say.
+            raise self._translate(error) from error
         except Error as error:
             self._begin_outage(str(error))
             raise Unavailable(str(error)) from None

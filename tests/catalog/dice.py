@@ -1,0 +1,182 @@
+"""Random edits over so few names and ids that they meet, and every question that a catalog answers about them."""
+
+import itertools
+from collections.abc import Callable
+from random import Random
+from typing import get_args
+
+from hayrick.accounts import AuditEntry, NewKey, User
+from hayrick.buckets import BucketChange, BucketSettings, Lifecycle, LifecycleRule
+from hayrick.catalog import edits as e
+from hayrick.catalog.catalog import Catalog
+from hayrick.catalog.records import Completion, Multipart, Part
+from hayrick.errors import Error
+from hayrick.model import Attributes
+from hayrick.policy import Policy
+from hayrick.reports import Task
+from hayrick.topology import DiskRecord, Lease, Placement
+from hayrick.volume.address import pack_address, volume_name
+
+BUCKETS = ["a-z", "ab", "Zoo", "a\0", "a\1\1"]
+USERS = ["a.z", "ab", "Bob", "n\0l"]
+NAMES = [b"a", b"a\0", b"a\1", b"B", "é/😀".encode(), b"\\x00'"]
+VOLUMES = [1, 2, (1 << 63) - 1]
+UPLOADS = [bytes([each]) * 16 for each in range(5)]
+EDIT_KINDS = get_args(e.Edit)
+_COMMON_KINDS = [e.PutName] * 6 + [e.BeginMultipart, e.PutPart, e.CompleteMultipart, e.AddKey, e.AddUser] * 2
+
+
+class Dice:
+    """It looks at the catalog, so that edits which need something to exist often find it."""
+
+    def __init__(self, seed: int, catalog: Catalog) -> None:
+        self._random, self._catalog = Random(seed), catalog
+        self._serials = itertools.count(1)
+        self._addresses = [pack_address(1, 0, 0)]
+        self._keys, self._multiparts = ["no\0key"], [b"none"]
+
+    def batch(self) -> list[e.Edit]:
+        return [self._edit() for _ in range(self._pick(1, 3, 12, 30))]
+
+    def _pick(self, *choices):
+        return self._random.choice(choices)
+
+    def _address(self) -> bytes:
+        self._addresses.append(pack_address(self._pick(*VOLUMES), self._random.randrange(40), next(self._serials)))
+        return self._addresses[-1]
+
+    def _edit(self) -> e.Edit:
+        kind = self._pick(*EDIT_KINDS, *_COMMON_KINDS)
+        return kind(*self._fields(kind))
+
+    def _fields(self, kind: type) -> tuple:
+        pick, catalog, serial = self._pick, self._catalog, next(self._serials)
+        bucket, user, name, volume, upload = pick(*BUCKETS), pick(*USERS), pick(*NAMES), pick(*VOLUMES), pick(*UPLOADS)
+        time_ns, tags = self._random.randrange(100), pick(None, {}, {"k": "v"})
+        acl = pick(None, "private", "public-read")
+        head = catalog.head_of(bucket, name) or self._address()
+        known = self._random.choices(self._addresses[-20:], k=3)
+        multipart, key = pick(*self._multiparts[-3:]), pick(*self._keys[-3:])
+        task = pick("compact", "scrub"), volume_name(volume), "why", pick(1, 2), 9, 0
+        lease, fence = catalog.cluster.lease(), pick(1, 2, 3)
+        lifecycle = Lifecycle([LifecycleRule("old", expire_at_ns=20, tags=tags or {})])
+
+        def put(upload: bytes | None) -> tuple:
+            conditions = pick(None, None, None, e.ABSENT, head), pick(0, 0, 30, 70), time_ns
+            return bucket, name, self._address(), pick(0, 7, 1 << 40), f"e{serial}", 3, upload, *conditions, acl, tags
+
+        def new(ids: list, value: object) -> object:
+            ids.append(value)
+            return value
+
+        def part() -> Part:
+            return Part(pick(1, 2, 3), b"part%d" % serial, serial, bytes(16), None, time_ns, pick(1, 1, 1, 2))
+
+        def completion() -> tuple:
+            parts = [each.upload for each in catalog.multiparts.parts(multipart)][:2]
+            return multipart, parts, e.PutName(*put(upload)), Completion("e-2", None), pick(False, False, True)
+
+        changes = [
+            BucketChange(owner=user),
+            BucketChange(grants={user: pick("read", None)}),
+            BucketChange(quota_objects=pick(None, 2), lifecycle=lifecycle),
+        ]
+        makers: dict[type, Callable[[], tuple]] = {
+            e.CreateBucket: lambda: (bucket, time_ns, BucketSettings(pick("admin", user), lifecycle=lifecycle)),
+            e.ChangeBucket: lambda: (bucket, pick(*changes)),
+            e.DeleteBucket: lambda: (bucket,),
+            e.AddUser: lambda: (User(user, time_ns),),
+            e.ChangeUser: lambda: (user, {"quota_bytes": pick(None, 1 << 41)}),
+            e.RemoveUser: lambda: (user,),
+            e.AddKey: lambda: (
+                NewKey(new(self._keys, f"K\0{serial}"), user, pick(True, False), pick(1, 60), secret_key="s"),
+                *pick((), (key, 10)),
+            ),
+            e.RevokeKey: lambda: (key,),
+            e.PutName: lambda: (*put(pick(None, None, upload)), pick(False, True)),
+            e.DeleteName: lambda: (bucket, name, pick(None, None, head), time_ns),
+            e.ExpireName: lambda: (bucket, name, head, time_ns),
+            e.LabelName: lambda: (bucket, name, time_ns, acl, tags),
+            e.ReleaseRival: lambda: (bucket, name, pick(head, known[0]), known),
+            e.ClaimPieces: lambda: (upload, [self._address() for _ in range(pick(0, 2))], time_ns, pick(True, False)),
+            e.AdoptPieces: lambda: (b"adopted%d" % serial, known),
+            e.AbortUpload: lambda: (upload,),
+            e.ForgetReleased: lambda: (known,),
+            e.BeginMultipart: lambda: (
+                Multipart(new(self._multiparts, b"m%d" % serial), bucket, name, time_ns, user, Attributes()),
+            ),
+            e.PutPart: lambda: (multipart, part(), self._address(), b"manifest%d" % serial),
+            e.CompleteMultipart: completion,
+            e.AbortMultipart: lambda: (multipart,),
+            e.ForgetCompletions: lambda: (time_ns,),
+            e.AddVolume: lambda: (volume, time_ns),
+            e.DropVolume: lambda: (volume,),
+            e.MarkVerified: lambda: (volume, time_ns),
+            e.RaiseKeyFloor: lambda: (volume, pick(1, 3, 6)),
+            e.SetPolicy: lambda: (Policy(bytes_per_s=serial),),
+            e.QueueTask: lambda: (Task(*task),),
+            e.UpdateTask: lambda: (Task(*task, pick("running", "done")),),
+            e.SwapLease: lambda: (pick(lease, Lease()), Lease("gateway", epoch=pick(1, 2), renewals=serial)),
+            e.PutRecord: lambda: (pick(Placement(volume, 1, (1, 2)), DiskRecord(9, 1, "/disk")),),
+            e.ChangeRecord: lambda: pick((volume, {"is_full": True}), (0, {"copies": fence})),
+            e.DropRecord: lambda: (pick(volume, 9),),
+            e.RaiseFence: lambda: (volume, fence),
+            e.ChangeMembers: lambda: (volume, pick(0, fence), (2, 3), (1,)),
+            e.DeclareIntent: lambda: (serial, time_ns),
+            e.WithdrawIntent: lambda: (pick(0, *catalog.cluster.intents()),),
+            e.Led: lambda: (pick(lease.epoch, 1), self._edit()),
+            e.Audited: lambda: (AuditEntry(time_ns, user, key, "act", name.decode(), "\1\2"), pick(None, self._edit())),
+        }
+        return makers[kind]()
+
+    def answers(self, catalog: Catalog) -> dict[tuple, object]:
+        accounts, multiparts, cluster = catalog.accounts, catalog.multiparts, catalog.cluster
+        questions = [
+            *zip([catalog.buckets, catalog.volume_ids, catalog.verified_ns, catalog.policy, catalog.tasks]),
+            *zip([catalog.last_edit_number, catalog.integrity_problems, accounts.users]),
+            *zip([cluster.lease, cluster.intents]),
+            (lambda: catalog.tasks(unfinished_only=True),),
+            (catalog.buckets, "a\0", 2),
+            (catalog.buckets, "a\1"),
+            (catalog.expired, 100),
+            (catalog.released, b"", 10_000),
+            (catalog.released, self._addresses[-1], 3),
+            (catalog.uploads_silent_since, 50),
+            (catalog.edits_after, max(0, catalog.last_edit_number() - 60), 50),
+            (catalog.has_volume, 1 << 63),
+            (accounts.keys, 50),
+            (accounts.audit, None, 1000),
+            (accounts.audit, 5, 2),
+            (multiparts.has_completions_before, 50),
+            (cluster.map_from, 3),
+            *itertools.product([catalog.has_volume, catalog.key_floor], VOLUMES),
+            *itertools.product([catalog.is_released, catalog.has_piece], self._addresses[-10:]),
+            *itertools.product([catalog.pieces_of], UPLOADS),
+            *itertools.product([accounts.key_and_user], self._keys[-4:]),
+            *itertools.product([catalog.check_bucket, catalog.bucket_settings, catalog.allowances], BUCKETS),
+            *itertools.product([catalog.find, catalog.head_of], BUCKETS, NAMES[:2]),
+            *itertools.product([catalog.find_many, catalog.heads_of], BUCKETS, [(*NAMES, b"a", b"\xff"), ()]),
+            *itertools.product([catalog.rows_between, catalog.entries_between], BUCKETS, [b"", b"a\0"], [b"\xff"], [4]),
+            *itertools.product([multiparts.unfinished], BUCKETS, [(b"", b""), (b"a", b"m5")], [b"\xff"], [5]),
+        ]
+        for multipart in self._multiparts[-4:]:
+            questions += [(multiparts.parts, multipart), (multiparts.parts, multipart, 1, 1)]
+            questions += [(multiparts.manifest, multipart, part) for part in multiparts.parts(multipart)]
+        for bucket in BUCKETS:
+            for each in multiparts.unfinished(bucket, (b"", b""), b"\xff", 1):
+                questions += [(multiparts.find, bucket, each.name, each.id), (multiparts.find, "no", b"", each.id)]
+        return {(at, ask.__name__, *values): _answer(ask, values) for at, (ask, *values) in enumerate(questions)}
+
+
+def _answer(ask: Callable[..., object], values: list) -> object:
+    try:
+        answer = ask(*values)
+    except Error as error:
+        return comparable(error)
+    if ask.__name__ in ("expired", "uploads_silent_since"):  # They promise no order.
+        return sorted(answer)
+    return list(answer.items()) if ask.__name__ == "buckets" else answer
+
+
+def comparable(outcome: list[bytes] | Error) -> object:
+    return (type(outcome), outcome.code, str(outcome)) if isinstance(outcome, Error) else sorted(outcome)
