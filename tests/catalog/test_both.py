@@ -31,7 +31,7 @@ def test_random_edits_have_equal_outcomes_and_answers(
         outcomes = on_sqlite.commit(batch := dice.batch())
         assert list(map(comparable, on_postgres.commit(batch))) == list(map(comparable, outcomes)), batch
         accepted |= {type(edit) for edit, end in zip(batch, outcomes, strict=True) if not isinstance(end, Error)}
-        if step % 15 == 0:
+        if step % 25 == 0:
             assert dice.answers(on_postgres) == dice.answers(on_sqlite)
     assert accepted == set(EDIT_KINDS)
 

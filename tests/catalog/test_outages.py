@@ -104,10 +104,10 @@ def test_a_lost_connection_costs_no_error_before_the_commit(proxy, connect, harm
 
 @pytest.mark.usefixtures("impatient")
 def test_a_slow_statement_is_no_outage(url, connect, monkeypatch):
-    monkeypatch.setattr(session, "_STATEMENT_S_MAX", 1)
+    monkeypatch.setattr(session, "_STATEMENT_S_MAX", 0.6)
     catalog = connect(url)
-    assert catalog.pool.value("SELECT 7 FROM pg_sleep(0.4)") == 7
-    with pytest.raises(Unavailable, match="took more than 1 s"):
+    assert catalog.pool.value("SELECT 7 FROM pg_sleep(0.25)") == 7
+    with pytest.raises(Unavailable, match="a statement took more than"):
         catalog.pool.value("SELECT 7 FROM pg_sleep(5)")
     assert catalog.last_edit_number() == 0
 

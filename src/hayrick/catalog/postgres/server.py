@@ -27,8 +27,9 @@ _SETTINGS = {
     "idle_in_transaction_session_timeout": f"{STALL_S_MAX}s",
     "lock_timeout": "0",
     "statement_timeout": "0",
-    # Every statement has its index. A plan that was made while a table was small must stay good as it grows.
+    # A plan that was made while a table was small must stay good as it grows.
     "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
     "plan_cache_mode": "force_generic_plan",
     "jit": "off",
 }
