@@ -24,7 +24,7 @@ from hayrick.errors import (
     Unsupported,
 )
 from hayrick.model import Entry, NewObject, ObjectInfo
-from hayrick.orders import BucketInfo, UserInfo
+from hayrick.orders import BucketInfo, Move, Refill, UserInfo
 from hayrick.reports import Checked, Finding, Rebuilt, Report, Task
 
 __all__ = [
@@ -46,6 +46,7 @@ __all__ = [
     "Key",
     "LeaseHeld",
     "LeaseLost",
+    "Move",
     "NewKey",
     "NewObject",
     "NoSpace",
@@ -53,6 +54,7 @@ __all__ = [
     "ObjectInfo",
     "PreconditionFailed",
     "Rebuilt",
+    "Refill",
     "Report",
     "Store",
     "Task",

@@ -1,12 +1,13 @@
 """What an administrator can order. An order's `action` is its route below /v1/admin, and names it in the audit log."""
 
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from hayrick.accounts import Amount, AuditEntry, Key, NewKey, Usage, User
 from hayrick.buckets import Acl, Level
 from hayrick.limits import PAGE_ENTRIES_MAX
+from hayrick.reports import Task
 
 Answer = TypeVar("Answer")
 
@@ -106,6 +107,56 @@ class ReadAudit(Order[list[AuditEntry]], frozen=True):
     limit: Annotated[int, Meta(ge=1, le=PAGE_ENTRIES_MAX)] = PAGE_ENTRIES_MAX
 
 
+class Move(Struct, frozen=True):
+    source: str
+    target: str
+    task: Task
+
+
+class Refill(Struct, frozen=True):
+    store: str
+    is_running: bool
+    tasks: list[Task]
+
+
+class SetSafeMode(Order[str], frozen=True):
+    action, answer = "set-safe-mode", str
+    on: bool
+
+
+class SetReadOnly(Order[str], frozen=True):
+    action, answer = "set-read-only", str
+    target: str
+    on: bool
+
+
+class Drain(Order[str], frozen=True):
+    action, answer = "drain", str
+    store: str
+
+
+class Balance(Order[list[Move]], frozen=True):
+    action, answer = "balance", list[Move]
+    dry_run: bool = False
+    rate: str | int | None = None
+
+
+class Resync(Order[Refill], frozen=True):
+    action, answer = "resync", Refill
+    store: str
+    rate: str | int | None = None
+
+
+ClusterOrder = SetSafeMode | SetReadOnly | Drain | Balance | Resync
 READING_ORDERS = (ListUsers, ListKeys, DescribeBuckets, ReadAudit)
-_CHANGING_ORDERS = (AddUser, ChangeUser, RemoveUser, AddKey, RotateKey, RevokeKey, ChangeBucket)
+_CHANGING_ORDERS: tuple[type[Order[Any]], ...] = (
+    AddUser,
+    ChangeUser,
+    RemoveUser,
+    AddKey,
+    RotateKey,
+    RevokeKey,
+    ChangeBucket,
+    *get_args(ClusterOrder),
+)
 ORDERS: dict[str, type[Order[Any]]] = {order.action: order for order in (*READING_ORDERS, *_CHANGING_ORDERS)}

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-TaskKind = Literal["compact", "expire", "scrub"]
+TaskKind = Literal["compact", "expire", "scrub", "repair", "move"]
 
 
 class Task(Struct, frozen=True):
@@ -23,10 +23,17 @@ class Task(Struct, frozen=True):
     error: str = ""  # The code, if it failed.
     found_damage: bool = False
     file_id: int = 0  # Which of the volume's files `bytes_done` counts in.
+    source: int = 0  # The disk that a move takes a copy from.
+    target: int = 0  # The disk that a repair or a move makes a copy on.
 
     @property
     def is_finished(self) -> bool:
         return self.state in ("done", "failed")
+
+    @property
+    def verifies(self) -> bool:
+        """A compaction verifies all that it keeps."""
+        return self.kind in ("compact", "scrub")
 
 
 FindingKind = Literal[
@@ -40,6 +47,8 @@ FindingKind = Literal[
     "missing_volume",
     "damaged_catalog",
     "orphans",
+    "damaged_copy",
+    "missing_copy",
 ]
 
 FsckMode = Literal["check", "repair", "forget"]  # Each does all that the one before does.
@@ -90,3 +99,4 @@ class Rebuilt(Struct, frozen=True):
     names_dropped: int
     problems: list[str]
     old_catalog: str | None = None  # Where a damaged one was moved.
+    is_pending: bool = False  # On a cluster the next start does the work, so the counts say nothing yet.

@@ -24,6 +24,7 @@ class Placement(_Record, frozen=True):
     fence: int = 0  # The number of the last attempt to change the members. Above `stamp`, it has not ended.
     away: tuple[int, ...] = ()  # Former members that may come back with most of the log.
     is_full: bool = False
+    is_read_only: bool = False
 
 
 class StoreRecord(_Record, frozen=True):
@@ -55,6 +56,7 @@ class Mode(_Record, frozen=True):
     volume_bytes: int = VOLUME_BYTES_DEFAULT
     balance_window: tuple[int, int] | None = None  # From and until, in minutes of the leader's day.
     epoch: int = 0
+    lineage: int = 0  # When the catalog was last reconciled. Edits' numbers compare only within one lineage.
     waits_for: str = ""  # What the automatic safe mode waits for.
     is_held: bool = False  # Safe mode by hand.
     is_waived: bool = False  # An operator has said to stop waiting.

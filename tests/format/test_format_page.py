@@ -10,8 +10,8 @@ from crc32c import crc32c
 
 import hayrick
 from hayrick.accounts import ADMINISTRATOR
-from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
+from hayrick.objects.local_box import LocalBox
 from tests.storage.parts import complete, put_part
 
 
@@ -107,7 +107,7 @@ def test_the_page_is_enough_to_read_a_store(tmp_path, compacted):
 
 def test_the_page_describes_parts_checksums_and_the_watermark(tmp_path):
     data = b"123456789"
-    with closing(Box(tmp_path)) as box:
+    with closing(LocalBox(tmp_path)) as box:
         box.buckets.create("photos")
         multipart = box.multiparts.begin(Target("photos", b"name"), ADMINISTRATOR, "crc32c", composite=True)
         put_part(box, multipart, 1, data)

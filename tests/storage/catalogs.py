@@ -1,13 +1,13 @@
 """Stops a machine and does things to its catalog."""
 
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.objects.rebuild import rebuild
 from hayrick.reports import Rebuilt
 from tests.storage.background import remove_catalog
 from tests.support.machine import Machine
 
 
-def stop(machine: Machine, box: Box) -> bytes:
+def stop(machine: Machine, box: LocalBox) -> bytes:
     """Returns the catalog, which after a clean stop is one file."""
     box.close()
     machine.reboot()
@@ -30,7 +30,7 @@ def run_rebuild(machine: Machine) -> Rebuilt:
         host.disk.kill()
 
 
-def lose_catalog_and_rebuild(machine: Machine) -> Box:
+def lose_catalog_and_rebuild(machine: Machine) -> LocalBox:
     machine.reboot()
     put_catalog(machine, None)
     run_rebuild(machine)

@@ -5,7 +5,7 @@ import pytest
 
 from hayrick import limits
 from hayrick.objects import uploads
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.store import room
 from tests.storage.ledger import BUCKET, PIECE_BYTES
 from tests.support.machine import Machine
@@ -18,7 +18,7 @@ def machine(tmp_path: Path) -> Iterator[Machine]:
 
 
 @pytest.fixture
-def box(machine: Machine) -> Box:
+def box(machine: Machine) -> LocalBox:
     """With one bucket."""
     box = machine.open()
     box.buckets.create(BUCKET)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from hayrick.errors import Corrupt
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.volume.address import unpack_address
 from hayrick.volume.files import VolumeFiles
 from hayrick.volume.needle import Needle
@@ -39,7 +39,7 @@ def lose_index(machine: Machine) -> None:
     machine.host().disk.remove(only_volume(machine).index)
 
 
-def damaged_blobs(box: Box, ledger: Ledger) -> list[str]:
+def damaged_blobs(box: LocalBox, ledger: Ledger) -> list[str]:
     """Asserts that all the others are right."""
     damaged = []
     for blob_id, possible in ledger.blobs.items():
@@ -50,7 +50,7 @@ def damaged_blobs(box: Box, ledger: Ledger) -> list[str]:
     return damaged
 
 
-def write_history(machine: Machine, box: Box) -> Ledger:
+def write_history(machine: Machine, box: LocalBox) -> Ledger:
     ledger, random = Ledger(), machine.random
     for _ in range(6):
         ledger.put_blobs(box, *[random.randbytes(random.choice((0, 100, 1500, 5000))) for _ in range(4)])
@@ -68,7 +68,7 @@ def spoil_front(machine: Machine, needle: Needle) -> None:
     invert(machine.drive, _log_of(machine, needle), needle.offset, 16)
 
 
-def forge_slot(box: Box, blob_id: str, offset: int, length: int) -> None:
+def forge_slot(box: LocalBox, blob_id: str, offset: int, length: int) -> None:
     """The slot passes its own check, as one that a bug had stored would."""
     volume_id, key, _ = unpack_address(bytes.fromhex(blob_id))
     box.directory.volume(volume_id).snapshot()[0].index.store(key, offset, length)

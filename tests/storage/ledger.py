@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from hayrick.errors import Error, NotFound, unwrap
 from hayrick.model import PLAIN, SECOND_NS, Attributes
-from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
 from hayrick.objects.listing import list_page
+from hayrick.objects.local_box import LocalBox
 from hayrick.volume.needle import Draft, Needle
 
 BUCKET = "photos"
@@ -17,22 +17,22 @@ PIECE_BYTES = 1000
 Possible = dict[str, set[bytes | None]]  # For each id or name, what it may hold. None stands for "absent".
 
 
-def put_blobs(box: Box, *blobs: bytes) -> list[str]:
+def put_blobs(box: LocalBox, *blobs: bytes) -> list[str]:
     return [unwrap(outcome).address.hex() for outcome in box.blobs.put_many([Draft(blob) for blob in blobs])]
 
 
-def put_brief_blob(box: Box, data: bytes, ttl_s: float) -> str:
+def put_brief_blob(box: LocalBox, data: bytes, ttl_s: float) -> str:
     return unwrap(box.blobs.put_many([Draft(data, ttl_ns=int(ttl_s * SECOND_NS))])[0]).address.hex()
 
 
-def get_blob(box: Box, blob_id: str) -> bytes | None:
+def get_blob(box: LocalBox, blob_id: str) -> bytes | None:
     try:
         return bytes(box.blobs.open(blob_id).data())
     except NotFound:
         return None
 
 
-def put_object(box: Box, name: str, data: bytes, attributes: Attributes = PLAIN) -> None:
+def put_object(box: LocalBox, name: str, data: bytes, attributes: Attributes = PLAIN) -> None:
     upload = box.names.begin_upload(Target(BUCKET, name.encode(), attributes))
     try:
         upload.write(data)
@@ -42,7 +42,7 @@ def put_object(box: Box, name: str, data: bytes, attributes: Attributes = PLAIN)
         raise
 
 
-def get_object(box: Box, name: str) -> bytes | None:
+def get_object(box: LocalBox, name: str) -> bytes | None:
     try:
         found = box.names.open(BUCKET, name.encode())
     except NotFound:
@@ -50,12 +50,12 @@ def get_object(box: Box, name: str) -> bytes | None:
     return b"".join(found.chunks(0, found.row.size))
 
 
-def live_needles(box: Box) -> Iterator[Needle]:
+def live_needles(box: LocalBox) -> Iterator[Needle]:
     for volume in map(box.directory.volume, box.directory.volume_ids()):
         yield from volume.fronts(range(volume.note().durable.totals.next_key))
 
 
-def orphans(box: Box) -> list[bytes]:
+def orphans(box: LocalBox) -> list[bytes]:
     return list(box.collector.unclaimed(live_needles(box)))
 
 
@@ -72,12 +72,12 @@ class Ledger:
     def live_blobs(self) -> list[str]:
         return [blob_id for blob_id, possible in self.blobs.items() if None not in possible]
 
-    def ensure_bucket(self, box: Box) -> None:
+    def ensure_bucket(self, box: LocalBox) -> None:
         if BUCKET not in box.catalog.buckets():
             box.buckets.create(BUCKET)
             self.has_bucket = True
 
-    def put_blobs(self, box: Box, *blobs: bytes) -> None:
+    def put_blobs(self, box: LocalBox, *blobs: bytes) -> None:
         self.unanswered_blobs += blobs
         outcomes = box.blobs.put_many([Draft(blob) for blob in blobs])
         for blob, outcome in zip(blobs, outcomes, strict=True):
@@ -87,28 +87,28 @@ class Ledger:
                 self.unanswered_blobs.remove(blob)
         _raise_first(outcomes)
 
-    def replace_blob(self, box: Box, blob_id: str, data: bytes) -> None:
+    def replace_blob(self, box: LocalBox, blob_id: str, data: bytes) -> None:
         with changing(self.blobs, {blob_id: data}):
             box.blobs.replace(blob_id, Draft(data))
 
-    def delete_blobs(self, box: Box, *blob_ids: str) -> None:
+    def delete_blobs(self, box: LocalBox, *blob_ids: str) -> None:
         with changing(self.blobs, dict.fromkeys(blob_ids)):
             _raise_first(box.blobs.delete_many(blob_ids))
 
-    def put_objects(self, box: Box, objects: dict[str, bytes]) -> None:
+    def put_objects(self, box: LocalBox, objects: dict[str, bytes]) -> None:
         heads = [(Target(BUCKET, name.encode()), data) for name, data in objects.items()]
         with changing(self.objects, objects):
             _raise_first(box.names.put_many(heads))
 
-    def upload(self, box: Box, name: str, data: bytes) -> None:
+    def upload(self, box: LocalBox, name: str, data: bytes) -> None:
         with changing(self.objects, {name: data}):
             put_object(box, name, data)
 
-    def delete_objects(self, box: Box, *names: str) -> None:
+    def delete_objects(self, box: LocalBox, *names: str) -> None:
         with changing(self.objects, dict.fromkeys(names)):
             _raise_first(box.names.delete_many(BUCKET, names))
 
-    def check(self, box: Box, *, settle: bool = True) -> None:
+    def check(self, box: LocalBox, *, settle: bool = True) -> None:
         """Nothing is lost, invented or back from the dead. With `settle`, what is seen now must hold from now on."""
         blobs = {blob_id: get_blob(box, blob_id) for blob_id in self.blobs}
         objects = {name: get_object(box, name) for name in self.objects}

@@ -10,9 +10,9 @@ from hayrick.accounts import ADMINISTRATOR, Usage
 from hayrick.catalog.records import Completion, Multipart, Part
 from hayrick.checksums import Checksum
 from hayrick.errors import Error
-from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
 from hayrick.objects.listing import list_page
+from hayrick.objects.local_box import LocalBox
 from hayrick.objects.multiparts import ChosenPart, Plan
 from hayrick.objects.walks import pages_of_multiparts
 from tests.storage.ledger import BUCKET, live_needles
@@ -21,14 +21,14 @@ from tests.support.machine import Machine
 Parts = dict[int, bytes]
 
 
-def begin(box: Box, name: str = "name", parts: Parts | None = None, bucket: str = BUCKET) -> Multipart:
+def begin(box: LocalBox, name: str = "name", parts: Parts | None = None, bucket: str = BUCKET) -> Multipart:
     multipart = box.multiparts.begin(Target(bucket, name.encode()), ADMINISTRATOR)
     for number, data in (parts or {}).items():
         put_part(box, multipart, number, data)
     return multipart
 
 
-def put_part(box: Box, multipart: Multipart, number: int, data: bytes) -> Part:
+def put_part(box: LocalBox, multipart: Multipart, number: int, data: bytes) -> Part:
     upload, checksum = box.multiparts.begin_part(multipart, number), None
     if multipart.algorithm:
         (hasher := checksums.new_hasher(multipart.algorithm)).update(data)
@@ -41,12 +41,12 @@ def put_part(box: Box, multipart: Multipart, number: int, data: bytes) -> Part:
         raise
 
 
-def plan(box: Box, multipart: Multipart, parts: Parts) -> Plan | Completion:
+def plan(box: LocalBox, multipart: Multipart, parts: Parts) -> Plan | Completion:
     chosen = [ChosenPart(number, hashlib.md5(data).hexdigest()) for number, data in sorted(parts.items())]
     return box.multiparts.plan(multipart.bucket, multipart.name, multipart.id, chosen)
 
 
-def complete(box: Box, multipart: Multipart, parts: Parts) -> Completion:
+def complete(box: LocalBox, multipart: Multipart, parts: Parts) -> Completion:
     planned = plan(box, multipart, parts)
     return box.multiparts.complete(planned) if isinstance(planned, Plan) else planned
 
@@ -55,16 +55,16 @@ def joined(parts: Parts) -> bytes:
     return b"".join(data for _, data in sorted(parts.items()))
 
 
-def unfinished(box: Box, bucket: str = BUCKET) -> list[Multipart]:
+def unfinished(box: LocalBox, bucket: str = BUCKET) -> list[Multipart]:
     return [multipart for page in pages_of_multiparts(box.catalog, bucket) for multipart in page]
 
 
-def abort_all(box: Box) -> None:
+def abort_all(box: LocalBox) -> None:
     for multipart in unfinished(box):
         box.multiparts.abort(multipart, ADMINISTRATOR)
 
 
-def check_usage(box: Box) -> None:
+def check_usage(box: LocalBox) -> None:
     """Each bucket's figures are the sums of what it holds. Names that have expired must be collected first."""
     for bucket, row in box.catalog.buckets().items():
         sizes = [entry.size for entry in list_page(box.catalog, bucket).entries]
@@ -72,7 +72,7 @@ def check_usage(box: Box) -> None:
         assert row.usage == Usage(sum(sizes) + sum(parts), len(sizes))
 
 
-def check_nothing_leaks(machine: Machine, box: Box) -> None:
+def check_nothing_leaks(machine: Machine, box: LocalBox) -> None:
     """Gives up all that is listed. Then the background work alone must leave no needle, and no row of one."""
     check_usage(box)
     abort_all(box)
@@ -83,11 +83,11 @@ def check_nothing_leaks(machine: Machine, box: Box) -> None:
     assert [table for table in ("pieces", "parts", "open_uploads", "released") if table_rows(box, table)] == []
 
 
-def table_rows(box: Box, table: str) -> list[tuple]:
+def table_rows(box: LocalBox, table: str) -> list[tuple]:
     return box.catalog._reader.rows(f"SELECT * FROM {table}")
 
 
-def before_commit(monkeypatch: pytest.MonkeyPatch, box: Box, rival: Callable[[], object], skip: int = 0) -> None:
+def before_commit(monkeypatch: pytest.MonkeyPatch, box: LocalBox, rival: Callable[[], object], skip: int = 0) -> None:
     """Runs `rival` once, between the needles of one of this box's writes and their commit."""
     commit, turns = box.catalog.commit, iter([None] * skip + [rival])
 

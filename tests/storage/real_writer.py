@@ -11,7 +11,7 @@ from random import Random
 from hayrick.host import Host
 from hayrick.host.disk import Disk, File
 from hayrick.limits import VOLUME_BYTES_MIN
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.objects.settings import Settings
 from hayrick.volume.needle import Draft
 from tests.storage.ledger import BUCKET, put_blobs, put_object
@@ -29,7 +29,7 @@ def say(state: str, table: str, key: str | None, seed: str | None) -> None:
 
 def write_for_ever(root: Path, writer: str, blob_ids: list[str]) -> None:
     """Changes only its own names and blobs, but those that it is given lie in volumes which the others change too."""
-    box, random = Box(root, SETTINGS), Random(writer)
+    box, random = LocalBox(root, SETTINGS), Random(writer)
     for number in count():
         seed = f"{writer} {number}"
         say("trying", "blobs", None, seed)
@@ -69,4 +69,4 @@ if __name__ == "__main__":
     if mode == "for-ever":
         write_for_ever(Path(root), arguments[0], arguments[1:])
     else:
-        put_blobs(Box(Path(root), SETTINGS, Host(DiskThatKillsAfterASync())), arguments[0].encode())
+        put_blobs(LocalBox(Path(root), SETTINGS, Host(DiskThatKillsAfterASync())), arguments[0].encode())

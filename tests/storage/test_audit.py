@@ -8,7 +8,7 @@ from hayrick.buckets import BucketChange
 from hayrick.catalog import sqlite, transaction
 from hayrick.errors import Conflict, PreconditionFailed
 from hayrick.objects.administration import administer
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from tests.storage.ledger import BUCKET, get_object, put_blobs, put_object
 from tests.storage.parts import begin, table_rows
 from tests.storage.test_multipart_crashes import struck
@@ -18,12 +18,12 @@ from tests.support.machine import Machine
 ANN = Caller(User("ann"), "ANNSKEY")
 
 
-def log(box: Box) -> list[tuple[str, str]]:
+def log(box: LocalBox) -> list[tuple[str, str]]:
     """Oldest first, and without the creation of the bucket."""
     return [(entry.action, entry.target) for entry in box.catalog.accounts.audit(None, 1000)][-2::-1]
 
 
-def test_it_says_who_did_what_and_when(machine: Machine, box: Box) -> None:
+def test_it_says_who_did_what_and_when(machine: Machine, box: LocalBox) -> None:
     put_object(box, "name", b"")
     (blob_id,), multipart, start_ns = put_blobs(box, b""), begin(box, "upload"), machine.clock.now_ns()
 
@@ -47,7 +47,7 @@ def test_it_says_who_did_what_and_when(machine: Machine, box: Box) -> None:
         assert start_ns < entry.time_ns < machine.clock.now_ns()
 
 
-def test_what_was_refused_or_changed_nothing_is_left_out(box: Box) -> None:
+def test_what_was_refused_or_changed_nothing_is_left_out(box: LocalBox) -> None:
     put_object(box, "name", b"")
 
     box.names.delete(BUCKET, b"never there")
@@ -59,7 +59,7 @@ def test_what_was_refused_or_changed_nothing_is_left_out(box: Box) -> None:
     assert log(box) == []
 
 
-def test_it_holds_no_secret(box: Box) -> None:
+def test_it_holds_no_secret(box: LocalBox) -> None:
     administer(box, orders.AddUser(name="ann"), ADMINISTRATOR)
     first = administer(box, orders.AddKey("ann"), ADMINISTRATOR)
     second = administer(box, orders.RotateKey(first.access_key), ADMINISTRATOR)
@@ -68,7 +68,7 @@ def test_it_holds_no_secret(box: Box) -> None:
     assert not any(key.secret_key in repr(table_rows(box, "audit")) for key in (first, second))
 
 
-def test_a_delete_and_its_entry_survive_a_power_cut_together(machine: Machine, box: Box) -> None:
+def test_a_delete_and_its_entry_survive_a_power_cut_together(machine: Machine, box: LocalBox) -> None:
     put_object(box, "name", b"data")
 
     for twin, _ in struck(machine, box, Fault.POWER_CUT, lambda box: box.names.delete(BUCKET, b"name")):
@@ -76,7 +76,7 @@ def test_a_delete_and_its_entry_survive_a_power_cut_together(machine: Machine, b
         assert (get_object(box, "name"), log(box)) in [(b"data", []), (None, [("delete-object", "photos/name")])]
 
 
-def test_a_flood_of_deletes_pushes_out_only_deletes(box: Box, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_a_flood_of_deletes_pushes_out_only_deletes(box: LocalBox, monkeypatch: pytest.MonkeyPatch) -> None:
     for module in sqlite, transaction:
         monkeypatch.setattr(module, "TRIM_EVERY", 10)
     box.catalog.fit_to_disk(0)

@@ -8,7 +8,7 @@ from hayrick.errors import NotFound, PreconditionFailed
 from hayrick.host import Host
 from hayrick.host.disk import Disk
 from hayrick.limits import VOLUME_BYTES_MAX
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.objects.settings import Settings
 from hayrick.volume.address import pack_address, parse_id
 from hayrick.volume.changes import Delete, Receipt, Replace
@@ -18,14 +18,14 @@ from tests.storage.ledger import PIECE_BYTES, Ledger, get_blob, get_object, live
 from tests.support.machine import Machine
 
 
-def assert_out_of_reach(box: Box, blob_id: str) -> None:
+def assert_out_of_reach(box: LocalBox, blob_id: str) -> None:
     for attempt in box.blobs.open, box.blobs.delete, lambda each: box.blobs.replace(each, Draft(b"new")):
         with pytest.raises(NotFound, match=r"^There is no such blob\.$"):
             attempt(blob_id)
     assert [type(outcome) for outcome in box.blobs.get_many([blob_id])] == [NotFound]
 
 
-def test_a_wrong_or_malformed_id_is_the_same_as_no_blob(box: Box) -> None:
+def test_a_wrong_or_malformed_id_is_the_same_as_no_blob(box: LocalBox) -> None:
     (blob_id,) = put_blobs(box, b"mine")
     volume, key, cookie = blob_id[:16], blob_id[16:24], blob_id[24:]
     wrong = [volume + key + "0" * 16, volume + "f" * 8 + cookie, "0" * 16 + key + cookie, "f" * 16 + key + cookie]
@@ -37,7 +37,7 @@ def test_a_wrong_or_malformed_id_is_the_same_as_no_blob(box: Box) -> None:
 
 
 @pytest.mark.usefixtures("small_pieces")
-def test_ids_do_not_reach_the_catalogs_needles(box: Box) -> None:
+def test_ids_do_not_reach_the_catalogs_needles(box: LocalBox) -> None:
     data = bytes(4 * PIECE_BYTES)
     put_object(box, "large", data)
     needles = list(live_needles(box))
@@ -50,7 +50,7 @@ def test_ids_do_not_reach_the_catalogs_needles(box: Box) -> None:
     assert get_object(box, "large") == data
 
 
-def test_changes_to_one_key_in_one_call_apply_in_order(machine: Machine, box: Box) -> None:
+def test_changes_to_one_key_in_one_call_apply_in_order(machine: Machine, box: LocalBox) -> None:
     first, second = put_blobs(box, b"first", b"second")
     one, two = parse_id(first), parse_id(second)
 
@@ -64,7 +64,7 @@ def test_changes_to_one_key_in_one_call_apply_in_order(machine: Machine, box: Bo
     assert (get_blob(box, first), get_blob(box, second)) == (b"2", None)
 
 
-def test_a_conditional_change_tells_versions_apart_when_the_clock_goes_back(machine: Machine, box: Box) -> None:
+def test_a_conditional_change_tells_versions_apart_when_the_clock_goes_back(machine: Machine, box: LocalBox) -> None:
     (blob_id,) = put_blobs(box, b"old")
     old_ns = box.blobs.open(blob_id).time_ns
     machine.clock.advance(-3600)
@@ -76,7 +76,7 @@ def test_a_conditional_change_tells_versions_apart_when_the_clock_goes_back(mach
     assert get_blob(box, blob_id) == b"new"
 
 
-def test_a_reader_follows_an_index_that_another_process_has_grown(machine: Machine, box: Box) -> None:
+def test_a_reader_follows_an_index_that_another_process_has_grown(machine: Machine, box: LocalBox) -> None:
     reader = machine.open()
     assert get_blob(reader, put_blobs(box, b"first")[0]) == b"first"
 
@@ -94,7 +94,7 @@ class _VastDisk(Disk):
 def test_needles_work_far_into_a_volume(tmp_path: Path, length: int) -> None:
     """On the real disk, with a hole standing in for the needles before them."""
     settings, ledger = Settings(volume_bytes=VOLUME_BYTES_MAX), Ledger()
-    box = Box(tmp_path, settings, Host(_VastDisk()))
+    box = LocalBox(tmp_path, settings, Host(_VastDisk()))
     ledger.put_blobs(box, b"early", b"replaced")
     volume = box.directory.volume(box.folder.volume_ids()[0])
     with volume.locked() as (view, note):
@@ -111,7 +111,7 @@ def test_needles_work_far_into_a_volume(tmp_path: Path, length: int) -> None:
     with volume.locked() as (view, _):
         view.index.note_applied(far)  # So that the next to open it replays those batches.
 
-    reopened = Box(tmp_path, settings, Host(_VastDisk()))
+    reopened = LocalBox(tmp_path, settings, Host(_VastDisk()))
     ledger.check(reopened)
     assert reopened.blobs.open(late).offset == length
     for each in box, reopened:

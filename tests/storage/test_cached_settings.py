@@ -7,13 +7,13 @@ from hayrick.accounts import ADMINISTRATOR, NOBODY
 from hayrick.buckets import BucketChange
 from hayrick.errors import Denied, NotFound
 from hayrick.objects.administration import administer
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from tests.storage.catalogs import put_catalog, stop
 from tests.storage.ledger import BUCKET
 from tests.support.machine import Machine
 
 
-def test_a_change_holds_for_the_next_call_of_another_process(machine: Machine, box: Box) -> None:
+def test_a_change_holds_for_the_next_call_of_another_process(machine: Machine, box: LocalBox) -> None:
     def order(order: orders.Order) -> object:
         return administer(box, order, ADMINISTRATOR)
 
@@ -44,7 +44,7 @@ def test_a_change_holds_for_the_next_call_of_another_process(machine: Machine, b
         access.settings(BUCKET)
 
 
-def test_a_change_that_nobody_announced_holds_after_the_next_chores(machine: Machine, box: Box) -> None:
+def test_a_change_that_nobody_announced_holds_after_the_next_chores(machine: Machine, box: LocalBox) -> None:
     """Its process died just after the commit."""
     doomed, word = machine.open(), box.catalog.watermark.settings_changes
     machine.do_chores(box)
@@ -57,7 +57,7 @@ def test_a_change_that_nobody_announced_holds_after_the_next_chores(machine: Mac
     assert box.access.settings(BUCKET).public
 
 
-def test_a_change_made_again_on_an_older_catalog_is_noticed(machine: Machine, box: Box) -> None:
+def test_a_change_made_again_on_an_older_catalog_is_noticed(machine: Machine, box: LocalBox) -> None:
     """It gets the very number in the edit log that it had the first time."""
     box.buckets.change(BUCKET, BucketChange(public=True))
     older = stop(machine, box)

@@ -8,7 +8,7 @@ from hayrick.errors import Corrupt, Unavailable
 from hayrick.limits import KiB, MiB
 from hayrick.model import SECOND_NS, Attributes
 from hayrick.objects.blobs import blob_draft
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.volume.address import parse_id, unpack_address
 from hayrick.volume.superblock import BLOCK_BYTES
 from tests.storage.background import check_totals, compact, files_holding, finish_tasks, pass_time, set_policy, task_of
@@ -36,14 +36,14 @@ from tests.support.fake_disk import Drive, Fault
 from tests.support.machine import Machine
 
 
-def restart_without_index(machine: Machine) -> Box:
+def restart_without_index(machine: Machine) -> LocalBox:
     machine.reboot()
     lose_index(machine)
     return machine.open()
 
 
-def test_ids_times_expiry_and_attributes_do_not_change(machine: Machine, box: Box) -> None:
-    def described(box: Box) -> list[tuple]:
+def test_ids_times_expiry_and_attributes_do_not_change(machine: Machine, box: LocalBox) -> None:
+    def described(box: LocalBox) -> list[tuple]:
         return [
             (n.address, n.time_ns, n.expires_ns, n.flags, bytes(n.meta), bytes(n.data())) for n in live_needles(box)
         ]
@@ -65,7 +65,7 @@ def test_ids_times_expiry_and_attributes_do_not_change(machine: Machine, box: Bo
     assert described(restart_without_index(machine)) == before
 
 
-def test_a_key_is_never_given_twice_though_all_were_deleted(machine: Machine, box: Box) -> None:
+def test_a_key_is_never_given_twice_though_all_were_deleted(machine: Machine, box: LocalBox) -> None:
     ledger = Ledger()
     for _ in range(3):
         ledger.put_blobs(box, b"a", b"b")
@@ -77,7 +77,7 @@ def test_a_key_is_never_given_twice_though_all_were_deleted(machine: Machine, bo
     assert [unpack_address(parse_id(blob_id))[1] for blob_id in ledger.blobs] == list(range(6))
 
 
-def test_what_died_during_the_copy_is_counted_and_goes_with_the_next(machine: Machine, box: Box) -> None:
+def test_what_died_during_the_copy_is_counted_and_goes_with_the_next(machine: Machine, box: LocalBox) -> None:
     ledger, secret = Ledger(), machine.random.randbytes(500)
     ledger.put_blobs(box, secret, *[b"x"] * 99)
     first, second, *_, last = ledger.live_blobs()
@@ -97,7 +97,7 @@ def test_what_died_during_the_copy_is_counted_and_goes_with_the_next(machine: Ma
 
 
 @pytest.mark.parametrize("harm", [zero, Drive.make_unreadable])
-def test_a_lost_block_anywhere_in_the_new_file_revives_nothing(machine: Machine, box: Box, harm: Harm) -> None:
+def test_a_lost_block_anywhere_in_the_new_file_revives_nothing(machine: Machine, box: LocalBox, harm: Harm) -> None:
     ledger = write_history(machine, box)
     box.request("compact")
     box.tasks.run_once()
@@ -118,7 +118,7 @@ def test_a_lost_block_anywhere_in_the_new_file_revives_nothing(machine: Machine,
 
 @pytest.mark.parametrize("harm", [zero, Drive.make_unreadable])
 def test_a_lost_block_anywhere_in_the_old_file_costs_only_what_lay_in_it(
-    machine: Machine, box: Box, harm: Harm
+    machine: Machine, box: LocalBox, harm: Harm
 ) -> None:
     ledger = write_history(machine, box)
     box.close()
@@ -133,7 +133,7 @@ def test_a_lost_block_anywhere_in_the_old_file_costs_only_what_lay_in_it(
 
 
 @pytest.mark.parametrize("spoil", [spoil_data, spoil_front])
-def test_a_damaged_needle_is_kept_aside_and_the_rest_compacts(machine: Machine, box: Box, spoil: Callable) -> None:
+def test_a_damaged_needle_is_kept_aside_and_the_rest_compacts(machine: Machine, box: LocalBox, spoil: Callable) -> None:
     ledger, blobs = Ledger(), [machine.random.randbytes(3000) for _ in range(21)]
     ledger.put_blobs(box, *blobs)
     victim, *rest = ledger.live_blobs()
@@ -152,7 +152,7 @@ def test_a_damaged_needle_is_kept_aside_and_the_rest_compacts(machine: Machine, 
         get_blob(box, victim)
 
 
-def test_a_failed_volume_takes_deletes_again_unaided(machine: Machine, box: Box) -> None:
+def test_a_failed_volume_takes_deletes_again_unaided(machine: Machine, box: LocalBox) -> None:
     kept, doomed = put_blobs(box, b"kept", b"doomed")
     machine.drive.plan(Fault.IO_ERROR, kind="sync", suffix=".vol")
     with pytest.raises(Unavailable):
@@ -168,7 +168,7 @@ def test_a_failed_volume_takes_deletes_again_unaided(machine: Machine, box: Box)
 
 
 @pytest.mark.usefixtures("small_pieces")
-def test_a_large_read_survives_the_compaction_of_its_volume(machine: Machine, box: Box) -> None:
+def test_a_large_read_survives_the_compaction_of_its_volume(machine: Machine, box: LocalBox) -> None:
     data = machine.random.randbytes(11 * PIECE_BYTES)
     box.blobs.delete(*put_blobs(box, bytes(5000)))
     put_object(box, "large", data)
@@ -182,7 +182,7 @@ def test_a_large_read_survives_the_compaction_of_its_volume(machine: Machine, bo
 
 
 @pytest.mark.usefixtures("small_pieces")
-def test_deleted_replaced_and_expired_bytes_are_in_no_file_by_the_deadline(machine: Machine, box: Box) -> None:
+def test_deleted_replaced_and_expired_bytes_are_in_no_file_by_the_deadline(machine: Machine, box: LocalBox) -> None:
     set_policy(box, erase_within_ns=40 * SECOND_NS, compact_at=0)
     kept, *secrets = [machine.random.randbytes(100) for _ in range(7)]
     _, deleted, replaced = put_blobs(box, kept * 5000, *secrets[:2])
@@ -202,7 +202,7 @@ def test_deleted_replaced_and_expired_bytes_are_in_no_file_by_the_deadline(machi
     assert files_holding(machine, kept)
 
 
-def test_the_throttle_paces_by_the_clock(machine: Machine, box: Box) -> None:
+def test_the_throttle_paces_by_the_clock(machine: Machine, box: LocalBox) -> None:
     box.blobs.delete(put_blobs(box, *[bytes(256 * KiB)] * 17)[0])
     box.request("compact", 1 * MiB)
 

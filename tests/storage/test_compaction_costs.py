@@ -8,7 +8,7 @@ import pytest
 
 from hayrick.host.disk import Disk, File
 from hayrick.limits import KiB, MiB
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.volume import compaction
 from hayrick.volume.trail import Trail
 from tests.storage.background import compact, finish_tasks, task_of
@@ -17,14 +17,16 @@ from tests.support.fake_disk import Fault
 from tests.support.machine import Machine
 
 
-def fill(box: Box, count: int, keep_every: int) -> Ledger:
+def fill(box: LocalBox, count: int, keep_every: int) -> Ledger:
     ledger = Ledger()
     ledger.put_blobs(box, *(number.to_bytes(2) * 32 * KiB for number in range(count)))
     ledger.delete_blobs(box, *(blob for number, blob in enumerate(ledger.live_blobs()) if number % keep_every))
     return ledger
 
 
-def test_scattered_survivors_do_not_keep_their_reads_in_the_heap(box: Box, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_scattered_survivors_do_not_keep_their_reads_in_the_heap(
+    box: LocalBox, monkeypatch: pytest.MonkeyPatch
+) -> None:
     monkeypatch.setattr(compaction, "_BATCH_SPAN_BYTES", 2 * MiB)
     ledger = fill(box, 240, keep_every=16)
 
@@ -39,7 +41,7 @@ def test_scattered_survivors_do_not_keep_their_reads_in_the_heap(box: Box, monke
     ledger.check(box)
 
 
-def test_writeback_starts_early_but_only_the_sync_counts(machine: Machine, box: Box) -> None:
+def test_writeback_starts_early_but_only_the_sync_counts(machine: Machine, box: LocalBox) -> None:
     ledger = fill(box, 160, keep_every=2)
     machine.drive.plan(Fault.IO_ERROR, kind="sync", suffix=".vol.next")
 
@@ -53,7 +55,7 @@ def test_writeback_starts_early_but_only_the_sync_counts(machine: Machine, box: 
 
 
 @pytest.mark.parametrize("cold", [False, True])
-def test_only_a_cold_log_is_dropped_from_the_cache(machine: Machine, box: Box, cold: bool) -> None:
+def test_only_a_cold_log_is_dropped_from_the_cache(machine: Machine, box: LocalBox, cold: bool) -> None:
     fill(box, 160, keep_every=16)
     machine.drive.cold = cold
 

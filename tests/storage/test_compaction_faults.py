@@ -8,7 +8,7 @@ import pytest
 
 from hayrick.errors import NoSpace, Unavailable
 from hayrick.limits import KiB
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from tests.storage.background import check_totals, finish_tasks
 from tests.storage.ledger import Ledger
 from tests.support.fake_disk import UNLIMITED, Crash, Fault
@@ -45,7 +45,7 @@ class BusyCompaction:
         self._attempt(self.writer, self.ledger.replace_blob, replace, data(size))
         self._attempt(self.writer, self.ledger.delete_blobs, *delete)
 
-    def _attempt(self, box: Box, action: Callable[..., object], *arguments: object) -> None:
+    def _attempt(self, box: LocalBox, action: Callable[..., object], *arguments: object) -> None:
         try:
             if box.host.disk.alive:
                 action(box, *arguments)
@@ -54,7 +54,7 @@ class BusyCompaction:
         except Crash:
             self.machine.kill(box)
 
-    def check_recovery(self, box: Box) -> None:
+    def check_recovery(self, box: LocalBox) -> None:
         self.ledger.check(box)
         self.machine.clock.advance(60)
         box.request("compact")

@@ -12,7 +12,7 @@ from hayrick.errors import Unavailable, WouldBlock
 from hayrick.host import Host
 from hayrick.host.disk import Disk
 from hayrick.limits import VOLUME_BYTES_MIN
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.objects.settings import Settings
 from tests.storage.ledger import Ledger, get_blob, get_object, put_blobs, put_object
 from tests.support.fake_disk import Fault
@@ -24,7 +24,7 @@ def kinds(operations: list, suffix: str = "") -> list[str]:
 
 
 @pytest.mark.parametrize("size", [0, 1, 4096, 65_536, 65_537, 3_000_000])
-def test_a_read_is_one_pread(machine: Machine, box: Box, size: int) -> None:
+def test_a_read_is_one_pread(machine: Machine, box: LocalBox, size: int) -> None:
     data = machine.random.randbytes(size)
     (blob_id,) = put_blobs(box, data)
     put_object(box, "name", data)
@@ -36,7 +36,7 @@ def test_a_read_is_one_pread(machine: Machine, box: Box, size: int) -> None:
     assert kinds(machine.drive.reads, ".vol") == ["read", "read"]
 
 
-def test_a_deleted_blob_and_a_key_past_the_end_cost_no_read(machine: Machine, box: Box) -> None:
+def test_a_deleted_blob_and_a_key_past_the_end_cost_no_read(machine: Machine, box: LocalBox) -> None:
     (blob_id,) = put_blobs(box, b"gone")
     box.blobs.delete(blob_id)
     machine.drive.reads.clear()
@@ -46,7 +46,7 @@ def test_a_deleted_blob_and_a_key_past_the_end_cost_no_read(machine: Machine, bo
     assert machine.drive.reads == []
 
 
-def test_a_cold_batch_announces_every_miss_before_it_reads(machine: Machine, box: Box) -> None:
+def test_a_cold_batch_announces_every_miss_before_it_reads(machine: Machine, box: LocalBox) -> None:
     blob_ids = put_blobs(box, b"a", b"b", b"c")
     machine.drive.cold = True
     machine.drive.reads.clear()
@@ -57,7 +57,7 @@ def test_a_cold_batch_announces_every_miss_before_it_reads(machine: Machine, box
     assert kinds(machine.drive.reads) == ["announce"] * 3 + ["read"] * 3
 
 
-def test_a_batch_is_one_write_and_one_sync(machine: Machine, box: Box) -> None:
+def test_a_batch_is_one_write_and_one_sync(machine: Machine, box: LocalBox) -> None:
     put_blobs(box, b"opens the volume")
     machine.drive.operations.clear()
 
@@ -70,7 +70,7 @@ def test_a_batch_is_one_write_and_one_sync(machine: Machine, box: Box) -> None:
     assert {each.name for each in audit} == {"catalog.db-wal"} and kinds(audit).count("sync") == 1
 
 
-def test_a_batch_of_names_is_one_sync_of_the_log_and_one_of_the_catalog(machine: Machine, box: Box) -> None:
+def test_a_batch_of_names_is_one_sync_of_the_log_and_one_of_the_catalog(machine: Machine, box: LocalBox) -> None:
     put_object(box, "first", b"")
     machine.drive.operations.clear()
 
@@ -79,7 +79,7 @@ def test_a_batch_of_names_is_one_sync_of_the_log_and_one_of_the_catalog(machine:
     assert [Path(name).suffix for kind, name in machine.drive.operations if kind == "sync"] == [".vol", ".db-wal"]
 
 
-def test_opening_after_a_clean_stop_does_not_read_the_needles(machine: Machine, box: Box) -> None:
+def test_opening_after_a_clean_stop_does_not_read_the_needles(machine: Machine, box: LocalBox) -> None:
     put_blobs(box, *[b"small"] * 2000)
     box.close()
     machine.reboot()
@@ -90,7 +90,9 @@ def test_opening_after_a_clean_stop_does_not_read_the_needles(machine: Machine, 
 
 
 @pytest.mark.parametrize("shared_sync_fails", [False, True])
-def test_threads_that_arrive_during_a_sync_share_the_next(machine: Machine, box: Box, shared_sync_fails: bool) -> None:
+def test_threads_that_arrive_during_a_sync_share_the_next(
+    machine: Machine, box: LocalBox, shared_sync_fails: bool
+) -> None:
     put_blobs(box, b"opens the volume")
     (group,) = box.store._written.values()
     queued, wait = threading.Semaphore(0), group._changed.wait
@@ -125,7 +127,7 @@ class DiskWithFewDescriptors(Disk):
 def test_many_volumes_are_served_with_few_descriptors(tmp_path: Path) -> None:
     gc.collect()
     before = psutil.Process().num_fds()
-    box = Box(tmp_path, Settings(volume_bytes=VOLUME_BYTES_MIN), Host(DiskWithFewDescriptors()))
+    box = LocalBox(tmp_path, Settings(volume_bytes=VOLUME_BYTES_MIN), Host(DiskWithFewDescriptors()))
     blobs = [bytes([number]) * VOLUME_BYTES_MIN for number in range(30)]
 
     blob_ids = put_blobs(box, *blobs)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pytest
 
 from hayrick.errors import Corrupt, Unavailable
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.volume.address import parse_id, unpack_address
 from hayrick.volume.index import UNKNOWN
 from hayrick.volume.needle import HEADER_BYTES, Draft
@@ -19,7 +19,7 @@ from tests.support.machine import Machine
 @pytest.mark.parametrize("harm", [zero, invert, Drive.make_unreadable])
 @pytest.mark.parametrize("index_is_lost", [False, True])
 def test_a_lost_block_anywhere_gives_no_wrong_answer_and_revives_nothing(
-    machine: Machine, box: Box, harm: Harm, index_is_lost: bool
+    machine: Machine, box: LocalBox, harm: Harm, index_is_lost: bool
 ) -> None:
     ledger = write_history(machine, box)
     ledger.put_blobs(box, b"last")
@@ -35,7 +35,9 @@ def test_a_lost_block_anywhere_gives_no_wrong_answer_and_revives_nothing(
 
 
 @pytest.mark.parametrize("record", ["tombstone", "commit"])
-def test_a_delete_outlives_the_block_of_either_record_and_the_index(machine: Machine, box: Box, record: str) -> None:
+def test_a_delete_outlives_the_block_of_either_record_and_the_index(
+    machine: Machine, box: LocalBox, record: str
+) -> None:
     """There is no clean stop, so the damaged batch may look like a torn write."""
     deleted, kept = put_blobs(box, bytes(BLOCK_BYTES), bytes(BLOCK_BYTES))
     (last,) = put_blobs(box, bytes(2 * BLOCK_BYTES))
@@ -56,7 +58,7 @@ def test_a_delete_outlives_the_block_of_either_record_and_the_index(machine: Mac
                 twin.reboot()
 
 
-def test_damage_to_a_last_replacement_does_not_bring_the_old_bytes_back(machine: Machine, box: Box) -> None:
+def test_damage_to_a_last_replacement_does_not_bring_the_old_bytes_back(machine: Machine, box: LocalBox) -> None:
     (blob_id,) = put_blobs(box, b"old")
     box.blobs.replace(blob_id, Draft(b"new"))
     offset = box.blobs.open(blob_id).offset
@@ -68,7 +70,7 @@ def test_damage_to_a_last_replacement_does_not_bring_the_old_bytes_back(machine:
                 get_blob(twin.open(), blob_id)
 
 
-def test_a_volume_stored_as_a_blob_is_never_taken_for_needles(machine: Machine, box: Box) -> None:
+def test_a_volume_stored_as_a_blob_is_never_taken_for_needles(machine: Machine, box: LocalBox) -> None:
     ledger = Ledger()
     ledger.put_blobs(box, *[b"blob %d" % number for number in range(500)])
     ledger.replace_blob(box, ledger.live_blobs()[0], b"in the copy")
@@ -93,7 +95,7 @@ def test_a_volume_stored_as_a_blob_is_never_taken_for_needles(machine: Machine, 
     assert (volume["state"], volume["bytes_damaged"]) == ("damaged", needle.length)
 
 
-def test_every_bit_of_a_needle_is_checked(machine: Machine, box: Box) -> None:
+def test_every_bit_of_a_needle_is_checked(machine: Machine, box: LocalBox) -> None:
     (receipt,) = box.blobs.put_many([Draft(machine.random.randbytes(100), meta=b"some meta", chunk_shift=5)])
     blob_id, log = receipt.address.hex(), only_volume(machine).log
     needle = box.blobs.open(blob_id)
@@ -105,7 +107,7 @@ def test_every_bit_of_a_needle_is_checked(machine: Machine, box: Box) -> None:
     assert get_blob(box, blob_id) == needle.data()
 
 
-def test_a_range_is_served_only_from_chunks_that_verify(machine: Machine, box: Box) -> None:
+def test_a_range_is_served_only_from_chunks_that_verify(machine: Machine, box: LocalBox) -> None:
     data = machine.random.randbytes(200_000)
     (blob_id,) = put_blobs(box, data)
     needle = box.blobs.open(blob_id)
@@ -120,7 +122,7 @@ def test_a_range_is_served_only_from_chunks_that_verify(machine: Machine, box: B
 
 
 @pytest.mark.parametrize("deleted", [False, True])
-def test_every_bit_of_a_slot_is_checked(machine: Machine, box: Box, deleted: bool) -> None:
+def test_every_bit_of_a_slot_is_checked(machine: Machine, box: LocalBox, deleted: bool) -> None:
     _, blob_id, _ = put_blobs(box, b"before", b"mine", b"after")
     if deleted:
         box.blobs.delete(blob_id)
@@ -145,7 +147,7 @@ INDEX_FAULTS: dict[str, Callable[[bytes], bytes | None]] = {
 
 
 @pytest.mark.parametrize("fault", INDEX_FAULTS)
-def test_a_power_cut_in_a_write_and_a_bad_index_cost_nothing(machine: Machine, box: Box, fault: str) -> None:
+def test_a_power_cut_in_a_write_and_a_bad_index_cost_nothing(machine: Machine, box: LocalBox, fault: str) -> None:
     ledger = write_history(machine, box)
     machine.do_chores(box)
     ledger.delete_blobs(box, ledger.live_blobs()[0])
@@ -168,7 +170,7 @@ def test_a_power_cut_in_a_write_and_a_bad_index_cost_nothing(machine: Machine, b
     ledger.check(machine.open())
 
 
-def test_an_index_that_points_past_the_log_is_not_believed(machine: Machine, box: Box) -> None:
+def test_an_index_that_points_past_the_log_is_not_believed(machine: Machine, box: LocalBox) -> None:
     """As after copying a folder in use: the log and its lock file first, and the index later."""
     ledger = write_history(machine, box)
     files = only_volume(machine)
@@ -188,7 +190,7 @@ def test_an_index_that_points_past_the_log_is_not_believed(machine: Machine, box
     ledger.check(box)
 
 
-def test_a_log_cut_short_reports_its_lost_blobs_and_does_not_reuse_their_keys(machine: Machine, box: Box) -> None:
+def test_a_log_cut_short_reports_its_lost_blobs_and_does_not_reuse_their_keys(machine: Machine, box: LocalBox) -> None:
     ledger = Ledger()
     ledger.put_blobs(box, b"kept")
     length = only_volume(machine).log.stat().st_size
@@ -205,7 +207,7 @@ def test_a_log_cut_short_reports_its_lost_blobs_and_does_not_reuse_their_keys(ma
     assert put_blobs(box, b"new")[0][:24] not in (kept[:24], lost[:24])
 
 
-def test_a_torn_tail_is_kept_aside_and_cut_off(machine: Machine, box: Box) -> None:
+def test_a_torn_tail_is_kept_aside_and_cut_off(machine: Machine, box: LocalBox) -> None:
     (kept,) = put_blobs(box, b"kept")
     box.close()
     machine.reboot()
@@ -220,7 +222,7 @@ def test_a_torn_tail_is_kept_aside_and_cut_off(machine: Machine, box: Box) -> No
     assert [path.read_bytes() for path in machine.root.glob("current/*.torn")] == [b"half a batch"]
 
 
-def test_a_missing_volume_is_an_outage_and_never_not_found(machine: Machine, box: Box) -> None:
+def test_a_missing_volume_is_an_outage_and_never_not_found(machine: Machine, box: LocalBox) -> None:
     ledger = Ledger()
     ledger.put_blobs(box, b"blob")
     ledger.put_objects(box, {"name": b"object"})
@@ -244,7 +246,9 @@ def test_a_missing_volume_is_an_outage_and_never_not_found(machine: Machine, box
 
 
 @pytest.mark.parametrize("change", ["delete", "replace"])
-def test_an_unreadable_block_does_not_hide_the_record_just_before_it(machine: Machine, box: Box, change: str) -> None:
+def test_an_unreadable_block_does_not_hide_the_record_just_before_it(
+    machine: Machine, box: LocalBox, change: str
+) -> None:
     (blob_id,) = put_blobs(box, b"old".ljust(BLOCK_BYTES - 400))
     if change == "delete":
         box.blobs.delete(blob_id)

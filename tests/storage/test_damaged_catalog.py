@@ -2,7 +2,7 @@
 
 import pytest
 
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from tests.storage.catalogs import run_rebuild, stop
 from tests.storage.harm import Harm, invert, zero
 from tests.storage.ledger import Ledger
@@ -13,7 +13,7 @@ PAGE_BYTES = 4096
 
 
 @pytest.mark.parametrize("harm", [zero, invert, Drive.make_unreadable])
-def test_a_rebuild_gets_past_any_lost_page(machine: Machine, box: Box, harm: Harm) -> None:
+def test_a_rebuild_gets_past_any_lost_page(machine: Machine, box: LocalBox, harm: Harm) -> None:
     ledger = Ledger()
     ledger.put_objects(box, {"a": b"a", "b": b"b"})
 

@@ -13,8 +13,8 @@ from hayrick.catalog import edits
 from hayrick.errors import Conflict, Unavailable
 from hayrick.model import SECOND_NS, Attributes
 from hayrick.objects.administration import administer
-from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
+from hayrick.objects.local_box import LocalBox
 from hayrick.topology import Lease, Placement
 from tests.storage.background import compact, finish_tasks, set_policy
 from tests.storage.catalogs import put_catalog, stop
@@ -24,7 +24,7 @@ from tests.support.fake_disk import Fault
 from tests.support.machine import Machine
 
 
-def change_users_and_buckets(box: Box) -> None:
+def change_users_and_buckets(box: LocalBox) -> None:
     def order(order: orders.Order) -> object:
         return administer(box, order, ADMINISTRATOR)
 
@@ -45,7 +45,7 @@ def change_users_and_buckets(box: Box) -> None:
     box.buckets.delete("brief")
 
 
-def change_objects(box: Box) -> None:
+def change_objects(box: LocalBox) -> None:
     attributes = Attributes("image/png", {"by": "me"}, {"cache-control": "no-store"}, 10**6 * SECOND_NS)
     target = Target(BUCKET, b"whole", attributes, 5, acl="public-read", tags={"a": "b"})
     multipart = box.multiparts.begin(target, ADMINISTRATOR, "sha1", composite=True)
@@ -66,7 +66,7 @@ def change_objects(box: Box) -> None:
     upload.abort()
 
 
-def change_cluster(box: Box) -> None:
+def change_cluster(box: LocalBox) -> None:
     for edit in [
         edits.SwapLease(Lease(), Lease("gateway", epoch=1)),
         edits.Led(1, edits.PutRecord(Placement(7, 1, (1, 2), fence=1))),
@@ -83,7 +83,7 @@ def change_cluster(box: Box) -> None:
 
 
 @pytest.mark.usefixtures("small_pieces")
-def test_edits_of_every_kind_replay_to_an_equal_catalog(machine: Machine, box: Box, tmp_path: Path) -> None:
+def test_edits_of_every_kind_replay_to_an_equal_catalog(machine: Machine, box: LocalBox, tmp_path: Path) -> None:
     older = stop(machine, box)
     put_object(box := machine.open(), "adopted", bytes(2 * PIECE_BYTES))
     stop(machine, box)
@@ -114,7 +114,7 @@ def test_edits_of_every_kind_replay_to_an_equal_catalog(machine: Machine, box: B
             assert copy.catalog.cluster.lease() == box.catalog.cluster.lease()
 
 
-def test_neither_a_failed_commit_nor_a_refusal_leaves_a_gap(machine: Machine, box: Box) -> None:
+def test_neither_a_failed_commit_nor_a_refusal_leaves_a_gap(machine: Machine, box: LocalBox) -> None:
     last = box.catalog.last_edit_number()
     machine.drive.plan(Fault.IO_ERROR, kind="sync", suffix="-wal")
     with pytest.raises(Unavailable):

@@ -7,9 +7,9 @@ from hayrick.catalog.edits import ABSENT
 from hayrick.errors import Conflict, NotFound, PreconditionFailed, unwrap
 from hayrick.limits import KiB
 from hayrick.model import SECOND_NS, Attributes
-from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
 from hayrick.objects.listing import list_page
+from hayrick.objects.local_box import LocalBox
 from hayrick.volume.needle import Draft
 from tests.storage.background import check_totals, compact, finish_tasks, pass_time, task_of
 from tests.storage.harm import only_volume
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("small_pieces")
 A_MINUTE = Attributes(ttl_ns=60 * SECOND_NS)
 
 
-def test_a_blob_goes_on_time_through_a_compaction_and_a_restart(machine: Machine, box: Box) -> None:
+def test_a_blob_goes_on_time_through_a_compaction_and_a_restart(machine: Machine, box: LocalBox) -> None:
     before, garbage = put_blobs(box, b"before", b"garbage")
     brief = put_brief_blob(box, b"brief", 60)
     (after,) = put_blobs(box, b"after")
@@ -48,7 +48,7 @@ def test_a_blob_goes_on_time_through_a_compaction_and_a_restart(machine: Machine
 
 @pytest.mark.parametrize(("ttl_ns", "alive"), [(None, []), (0, [61, 151]), (120 * SECOND_NS, [61])])
 def test_a_replacement_keeps_the_expiry_unless_given_one(
-    machine: Machine, box: Box, ttl_ns: int | None, alive: list[int]
+    machine: Machine, box: LocalBox, ttl_ns: int | None, alive: list[int]
 ) -> None:
     blob_id = put_brief_blob(box, b"old", 60)
     pass_time(machine, box, 30, tick_s=30)
@@ -61,7 +61,7 @@ def test_a_replacement_keeps_the_expiry_unless_given_one(
         assert box.status()["needles"] == (age_s in alive)
 
 
-def test_a_blob_written_during_a_pass_expires_in_its_turn(machine: Machine, box: Box) -> None:
+def test_a_blob_written_during_a_pass_expires_in_its_turn(machine: Machine, box: LocalBox) -> None:
     put_brief_blob(box, b"first", 1)
     machine.clock.advance(2)
     box.tasks.run_once()
@@ -77,7 +77,7 @@ def test_a_blob_written_during_a_pass_expires_in_its_turn(machine: Machine, box:
 
 
 @pytest.mark.parametrize("size", [0, 10, 5 * PIECE_BYTES])
-def test_an_object_goes_on_time_from_every_view(machine: Machine, box: Box, size: int) -> None:
+def test_an_object_goes_on_time_from_every_view(machine: Machine, box: LocalBox, size: int) -> None:
     put_object(box, "folder/brief", bytes(size), A_MINUTE)
     head = box.catalog.head_of(BUCKET, b"folder/brief")
     machine.clock.advance(59.9)
@@ -97,7 +97,7 @@ def test_an_object_goes_on_time_from_every_view(machine: Machine, box: Box, size
     assert box.status()["needles"] == 0
 
 
-def test_an_expired_name_is_free_and_its_next_holder_stays(machine: Machine, box: Box) -> None:
+def test_an_expired_name_is_free_and_its_next_holder_stays(machine: Machine, box: LocalBox) -> None:
     put_object(box, "name", bytes(5 * PIECE_BYTES), A_MINUTE)
     machine.clock.advance(60)
 
@@ -108,7 +108,7 @@ def test_an_expired_name_is_free_and_its_next_holder_stays(machine: Machine, box
     assert box.status()["needles"] == 1
 
 
-def test_a_buckets_default_covers_later_objects_that_have_no_time_of_their_own(machine: Machine, box: Box) -> None:
+def test_a_buckets_default_covers_later_objects_that_have_no_time_of_their_own(machine: Machine, box: LocalBox) -> None:
     put_object(box, "earlier", b"x")
     box.buckets.change(BUCKET, BucketChange(ttl_ns=30 * SECOND_NS))
     put_object(box, "large", bytes(5 * PIECE_BYTES))
@@ -123,7 +123,7 @@ def test_a_buckets_default_covers_later_objects_that_have_no_time_of_their_own(m
         assert [entry.name for entry in list_page(box.catalog, BUCKET).entries] == expected
 
 
-def test_the_space_returns_unaided(machine: Machine, box: Box) -> None:
+def test_the_space_returns_unaided(machine: Machine, box: LocalBox) -> None:
     (kept,) = put_blobs(box, b"kept")
     put_brief_blob(box, bytes(200 * KiB), 60)
     put_object(box, "large", bytes(40 * PIECE_BYTES), A_MINUTE)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from hayrick.errors import NoSpace, Unavailable
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.volume.needle import Draft
 from tests.storage.ledger import Ledger, get_blob, put_blobs
 from tests.storage.workload import Workload, struck_workloads
@@ -37,7 +37,7 @@ def test_running_out_of_space_at_any_operation_is_survived_and_writes_resume(tmp
             check_in_place_and_after_a_power_cut(workload)
 
 
-def test_a_failed_sync_fails_its_whole_batch_and_later_writes_go_elsewhere(machine: Machine, box: Box) -> None:
+def test_a_failed_sync_fails_its_whole_batch_and_later_writes_go_elsewhere(machine: Machine, box: LocalBox) -> None:
     (before,) = put_blobs(box, b"before")
     machine.drive.plan(Fault.IO_ERROR, kind="sync", suffix=".vol")
 
@@ -47,7 +47,7 @@ def test_a_failed_sync_fails_its_whole_batch_and_later_writes_go_elsewhere(machi
     (after,) = put_blobs(box, b"after")
     assert after[:16] != before[:16]
 
-    def check(box: Box) -> None:
+    def check(box: LocalBox) -> None:
         assert {each: get_blob(box, each) for each in box.blobs.ids(None, 10)} == {before: b"before", after: b"after"}
         assert sorted(volume["state"] for volume in box.status()["volumes"]) == ["failed", "writable"]
 
@@ -58,7 +58,7 @@ def test_a_failed_sync_fails_its_whole_batch_and_later_writes_go_elsewhere(machi
     check(machine.open())
 
 
-def test_a_volume_whose_sync_failed_is_never_written_again(machine: Machine, box: Box) -> None:
+def test_a_volume_whose_sync_failed_is_never_written_again(machine: Machine, box: LocalBox) -> None:
     (blob_id,) = put_blobs(box, b"stays")
     machine.drive.plan(Fault.IO_ERROR, kind="sync", suffix=".vol")
     with pytest.raises(Unavailable):
@@ -72,7 +72,7 @@ def test_a_volume_whose_sync_failed_is_never_written_again(machine: Machine, box
     assert get_blob(box, blob_id) == b"stays"
 
 
-def test_a_failed_sync_of_the_index_undoes_no_delete(machine: Machine, box: Box) -> None:
+def test_a_failed_sync_of_the_index_undoes_no_delete(machine: Machine, box: LocalBox) -> None:
     ledger = Ledger()
     ledger.put_blobs(box, *[b"x"] * 200)
     machine.do_chores(box)
@@ -88,7 +88,7 @@ def test_a_failed_sync_of_the_index_undoes_no_delete(machine: Machine, box: Box)
             ledger.check(twin.open())
 
 
-def test_a_write_that_does_not_fit_leaves_the_volume_readable_and_writable(machine: Machine, box: Box) -> None:
+def test_a_write_that_does_not_fit_leaves_the_volume_readable_and_writable(machine: Machine, box: LocalBox) -> None:
     (before,) = put_blobs(box, b"before")
     machine.drive.capacity = machine.drive.used() + 100_000
 
@@ -100,7 +100,7 @@ def test_a_write_that_does_not_fit_leaves_the_volume_readable_and_writable(machi
     assert get_blob(box, before) == b"before"
 
 
-def test_a_put_goes_elsewhere_when_someone_else_saw_its_volume_fail(machine: Machine, box: Box) -> None:
+def test_a_put_goes_elsewhere_when_someone_else_saw_its_volume_fail(machine: Machine, box: LocalBox) -> None:
     (before,) = put_blobs(box, b"before")
     machine.drive.plan(Fault.IO_ERROR, kind="sync", suffix=".vol")
     with pytest.raises(Unavailable):

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import pytest
 
 from hayrick.errors import Corrupt, Unavailable
-from hayrick.objects.box import Box
 from hayrick.objects.heads import Target, small_head
+from hayrick.objects.local_box import LocalBox
 from hayrick.volume.address import COOKIE_DIGITS
 from hayrick.volume.needle import OWNED, Draft
 from tests.storage.background import check_totals, compact, files_holding, fsck
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("small_pieces")
 class Wreck:
     """One of each kind of damage, among sound neighbours."""
 
-    def __init__(self, machine: Machine, box: Box) -> None:
+    def __init__(self, machine: Machine, box: LocalBox) -> None:
         self.ledger, self.data = Ledger(), machine.random.randbytes(500)
         self.ledger.put_blobs(box, self.data, b"lost", b"sound")
         self.damaged, self.lost, _ = self.ledger.live_blobs()
@@ -50,7 +50,7 @@ def named(findings: list) -> set[tuple[str, str | None]]:
 MENDABLE = {("dead_name", "dead"), ("orphans", None), ("damaged_log", None)}
 
 
-def test_a_check_names_all_the_damage_and_changes_nothing(machine: Machine, box: Box) -> None:
+def test_a_check_names_all_the_damage_and_changes_nothing(machine: Machine, box: LocalBox) -> None:
     wreck = Wreck(machine, box)
     machine.drive.operations.clear()
 
@@ -61,7 +61,7 @@ def test_a_check_names_all_the_damage_and_changes_nothing(machine: Machine, box:
     assert machine.drive.operations == []
 
 
-def test_a_repair_sets_damage_aside_and_leaves_it_named(machine: Machine, box: Box) -> None:
+def test_a_repair_sets_damage_aside_and_leaves_it_named(machine: Machine, box: LocalBox) -> None:
     wreck = Wreck(machine, box)
 
     findings = fsck(box, "repair")
@@ -75,7 +75,7 @@ def test_a_repair_sets_damage_aside_and_leaves_it_named(machine: Machine, box: B
         get_object(box, "lost head")
 
 
-def test_forgetting_deletes_what_cannot_be_mended_but_keeps_the_copies(machine: Machine, box: Box) -> None:
+def test_forgetting_deletes_what_cannot_be_mended_but_keeps_the_copies(machine: Machine, box: LocalBox) -> None:
     wreck = Wreck(machine, box)
 
     assert all(each.repaired for each in fsck(box, "forget"))
@@ -88,7 +88,7 @@ def test_forgetting_deletes_what_cannot_be_mended_but_keeps_the_copies(machine: 
     assert [path.suffix for path in files_holding(machine, wreck.data[1:])] == [".damaged"]
 
 
-def test_a_repair_spares_an_open_upload(machine: Machine, box: Box) -> None:
+def test_a_repair_spares_an_open_upload(machine: Machine, box: LocalBox) -> None:
     data = machine.random.randbytes(9 * PIECE_BYTES)
     upload = box.names.begin_upload(Target(BUCKET, b"open"))
     upload.write(data[: 5 * PIECE_BYTES])
@@ -103,7 +103,7 @@ def test_a_repair_spares_an_open_upload(machine: Machine, box: Box) -> None:
 
 @pytest.mark.parametrize("size", [10, 3 * PIECE_BYTES])
 def test_a_write_that_a_repair_overtakes_is_stored_whole(
-    machine: Machine, box: Box, size: int, monkeypatch: pytest.MonkeyPatch
+    machine: Machine, box: LocalBox, size: int, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     put_object(box, "first", b"x")
     other, commit, findings = machine.open(), box.catalog.commit, []
@@ -121,7 +121,7 @@ def test_a_write_that_a_repair_overtakes_is_stored_whole(
     assert orphans(box) == []
 
 
-def test_a_missing_volume_stays_an_outage_until_it_is_forgotten(machine: Machine, box: Box) -> None:
+def test_a_missing_volume_stays_an_outage_until_it_is_forgotten(machine: Machine, box: LocalBox) -> None:
     (blob_id,) = put_blobs(box, b"blob")
     put_object(box, "name", b"x")
     machine.reboot()
@@ -137,17 +137,17 @@ def test_a_missing_volume_stays_an_outage_until_it_is_forgotten(machine: Machine
     assert get_blob(box, blob_id) is get_object(box, "name") is None
 
 
-def fail_a_sync(machine: Machine, box: Box) -> None:
+def fail_a_sync(machine: Machine, box: LocalBox) -> None:
     machine.drive.plan(Fault.IO_ERROR, kind="sync", suffix=".vol")
     box.blobs.put_many([Draft(b"refused")])
 
 
-def lose_a_superblock(machine: Machine, box: Box) -> None:
+def lose_a_superblock(machine: Machine, box: LocalBox) -> None:
     zero(machine.drive, only_volume(machine).log, 0, 512)
 
 
 @pytest.mark.parametrize(("mishap", "kind"), [(fail_a_sync, "failed_volume"), (lose_a_superblock, "damaged_log")])
-def test_a_repair_rewrites_a_flawed_volume(machine: Machine, box: Box, mishap: Callable, kind: str) -> None:
+def test_a_repair_rewrites_a_flawed_volume(machine: Machine, box: LocalBox, mishap: Callable, kind: str) -> None:
     (blob_id,) = put_blobs(box, b"kept")
     mishap(machine, box)
 

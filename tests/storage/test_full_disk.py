@@ -8,7 +8,7 @@ import pytest
 from hayrick.errors import NoSpace
 from hayrick.limits import KiB, MiB
 from hayrick.model import batched
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.units import format_size
 from tests.storage.background import check_totals, pass_time
 from tests.storage.ledger import BUCKET, Ledger, get_blob, get_object, put_blobs, put_brief_blob
@@ -18,14 +18,14 @@ pytestmark = pytest.mark.usefixtures("no_waiting_for_room")
 
 
 @pytest.fixture
-def box(machine: Machine, request: pytest.FixtureRequest) -> Box:
+def box(machine: Machine, request: pytest.FixtureRequest) -> LocalBox:
     machine.drive.capacity = getattr(request, "param", 2 * MiB)
     box = machine.open()
     box.buckets.create(BUCKET)
     return box
 
 
-def fill_with_blobs(box: Box, size: int) -> Ledger:
+def fill_with_blobs(box: LocalBox, size: int) -> Ledger:
     ledger = Ledger()
     for batch_count in max(1, 20 * KiB // (size + 300)), 1:
         with suppress(NoSpace):
@@ -41,7 +41,7 @@ def take_the_rest(machine: Machine, path: Path) -> None:
     machine.host().disk.sync_folder(path.parent)
 
 
-def test_the_refusal_says_what_is_live_what_is_reclaimable_and_what_to_do(box: Box) -> None:
+def test_the_refusal_says_what_is_live_what_is_reclaimable_and_what_to_do(box: LocalBox) -> None:
     ledger = fill_with_blobs(box, 20 * KiB)
     ledger.delete_blobs(box, ledger.live_blobs()[0])
 
@@ -66,7 +66,7 @@ def test_the_refusal_says_what_is_live_what_is_reclaimable_and_what_to_do(box: B
     indirect=["box"],
 )
 def test_blobs_can_be_read_and_deleted_and_then_writes_resume(
-    machine: Machine, box: Box, size: int, at_a_time: int, one_in: int
+    machine: Machine, box: LocalBox, size: int, at_a_time: int, one_in: int
 ) -> None:
     ledger = fill_with_blobs(box, size)
     kept, *ids = ledger.live_blobs()
@@ -84,7 +84,7 @@ def test_blobs_can_be_read_and_deleted_and_then_writes_resume(
 
 @pytest.mark.parametrize(("size", "at_a_time"), [(10, 100), (4 * KiB, 1)])
 def test_names_and_buckets_can_be_deleted_and_then_writes_resume(
-    machine: Machine, box: Box, size: int, at_a_time: int
+    machine: Machine, box: LocalBox, size: int, at_a_time: int
 ) -> None:
     names: list[str] = []
     box.buckets.create("empty")
@@ -106,7 +106,7 @@ def test_names_and_buckets_can_be_deleted_and_then_writes_resume(
     ledger.check(box)
 
 
-def test_writes_resume_once_what_filled_the_disk_has_expired(machine: Machine, box: Box) -> None:
+def test_writes_resume_once_what_filled_the_disk_has_expired(machine: Machine, box: LocalBox) -> None:
     with pytest.raises(NoSpace):
         while True:
             put_brief_blob(box, bytes(20 * KiB), 60)
@@ -117,7 +117,9 @@ def test_writes_resume_once_what_filled_the_disk_has_expired(machine: Machine, b
 
 
 @pytest.mark.parametrize("restarts", [False, True])
-def test_deletes_go_on_when_another_program_has_filled_the_disk(machine: Machine, box: Box, restarts: bool) -> None:
+def test_deletes_go_on_when_another_program_has_filled_the_disk(
+    machine: Machine, box: LocalBox, restarts: bool
+) -> None:
     ledger = Ledger()
     ledger.put_blobs(box, *[machine.random.randbytes(2 * KiB) for _ in range(150)])
     ledger.put_objects(box, {"a": b"a", "b": b"b"})
@@ -141,7 +143,7 @@ def test_deletes_go_on_when_another_program_has_filled_the_disk(machine: Machine
     ledger.check(box)
 
 
-def test_a_commit_takes_no_more_of_the_ballast_than_it_needs(machine: Machine, box: Box) -> None:
+def test_a_commit_takes_no_more_of_the_ballast_than_it_needs(machine: Machine, box: LocalBox) -> None:
     take_the_rest(machine, machine.drive.folder / "stranger")
     whole = box.store.space.ballast_bytes()
 

@@ -7,9 +7,9 @@ from hayrick.buckets import BucketChange, Lifecycle, LifecycleRule
 from hayrick.errors import Unavailable, unwrap
 from hayrick.model import DAY_NS, SECOND_NS
 from hayrick.objects import lifecycle
-from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
 from hayrick.objects.listing import list_page
+from hayrick.objects.local_box import LocalBox
 from tests.storage.catalogs import lose_catalog_and_rebuild
 from tests.storage.ledger import BUCKET, PIECE_BYTES, get_object, live_needles, put_object
 from tests.storage.parts import before_commit, begin, check_usage, complete, unfinished
@@ -27,11 +27,11 @@ def short_pages(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(lifecycle, "_PAGE_ROWS", 2)
 
 
-def set_rules(box: Box, *rules: LifecycleRule, bucket: str = BUCKET) -> None:
+def set_rules(box: LocalBox, *rules: LifecycleRule, bucket: str = BUCKET) -> None:
     box.buckets.change(bucket, BucketChange(lifecycle=Lifecycle(list(rules))))
 
 
-def put(box: Box, *names: str, size: int = 1, bucket: str = BUCKET, **beside: object) -> None:
+def put(box: LocalBox, *names: str, size: int = 1, bucket: str = BUCKET, **beside: object) -> None:
     for outcome in box.names.put_many([(Target(bucket, name.encode(), **beside), bytes(size)) for name in names]):
         unwrap(outcome)
 
@@ -40,14 +40,14 @@ def pass_midnights(machine: Machine, count: int, and_s: float = 1) -> None:
     machine.clock.advance((count * DAY_NS - machine.clock.now_ns() % DAY_NS) / SECOND_NS + and_s)
 
 
-def survivors(box: Box, bucket: str = BUCKET) -> list[str]:
+def survivors(box: LocalBox, bucket: str = BUCKET) -> list[str]:
     """After the rules have done all that they will for now."""
     assert any(not box.lifecycles.step() for _ in range(100))
     check_usage(box)
     return [entry.name for entry in list_page(box.catalog, bucket).entries]
 
 
-def test_an_object_goes_at_the_midnight_after_its_days_are_over(machine: Machine, box: Box) -> None:
+def test_an_object_goes_at_the_midnight_after_its_days_are_over(machine: Machine, box: LocalBox) -> None:
     put_object(box, "large", bytes(5 * PIECE_BYTES))
     set_rules(box, LifecycleRule("two", expire_days=2))
 
@@ -80,7 +80,7 @@ def test_an_object_goes_at_the_midnight_after_its_days_are_over(machine: Machine
         ([], set()),  # As when all its rules are disabled.
     ],
 )
-def test_a_filter_spares_all_that_it_does_not_match(machine: Machine, box: Box, filters: list, gone: set) -> None:
+def test_a_filter_spares_all_that_it_does_not_match(machine: Machine, box: LocalBox, filters: list, gone: set) -> None:
     box.buckets.create("other")
     put(box, "a/1", bucket="other")
     put(box, "a", "a.", "a/1", "a/b/1", "a0", "é")
@@ -98,7 +98,7 @@ def test_a_filter_spares_all_that_it_does_not_match(machine: Machine, box: Box, 
     assert survivors(box, "other") == ["a/1"]
 
 
-def test_a_date_takes_objects_of_any_age(machine: Machine, box: Box) -> None:
+def test_a_date_takes_objects_of_any_age(machine: Machine, box: LocalBox) -> None:
     set_rules(box, LifecycleRule("date", expire_at_ns=(machine.clock.now_ns() // DAY_NS + 5) * DAY_NS))
     put(box, "old")
     pass_midnights(machine, 5, and_s=-1)
@@ -110,7 +110,7 @@ def test_a_date_takes_objects_of_any_age(machine: Machine, box: Box) -> None:
     assert survivors(box) == []
 
 
-def test_age_counts_from_the_last_write_whatever_time_it_states(machine: Machine, box: Box) -> None:
+def test_age_counts_from_the_last_write_whatever_time_it_states(machine: Machine, box: LocalBox) -> None:
     put(box, "old", "overwritten")
     pass_midnights(machine, 1)
     put(box, "imported", "overwritten", modified_ns=SECOND_NS)
@@ -121,7 +121,7 @@ def test_age_counts_from_the_last_write_whatever_time_it_states(machine: Machine
     assert survivors(box) == ["imported", "overwritten"]
 
 
-def test_a_new_rule_is_applied_the_same_day_and_then_costs_nothing(machine: Machine, box: Box) -> None:
+def test_a_new_rule_is_applied_the_same_day_and_then_costs_nothing(machine: Machine, box: LocalBox) -> None:
     put(box, "name")
     pass_midnights(machine, 9)
     assert survivors(box) == ["name"]
@@ -146,7 +146,7 @@ RIVALS = {
 @pytest.mark.parametrize("moment", ["between pages", "between a page and its commit"])
 @pytest.mark.parametrize("change", RIVALS)
 def test_a_change_during_the_pass_spares_the_object(
-    machine: Machine, box: Box, change: str, moment: str, monkeypatch: pytest.MonkeyPatch
+    machine: Machine, box: LocalBox, change: str, moment: str, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     put(box, *"abcde", tags=TEMPORARY)
     set_rules(box, LifecycleRule("tagged", tags=TEMPORARY, expire_days=1))
@@ -164,7 +164,7 @@ def test_a_change_during_the_pass_spares_the_object(
     assert "photos/c" not in [entry.target for entry in box.catalog.accounts.audit(None, 100)]
 
 
-def test_a_pass_that_a_restart_cut_short_is_finished(machine: Machine, box: Box) -> None:
+def test_a_pass_that_a_restart_cut_short_is_finished(machine: Machine, box: LocalBox) -> None:
     put(box, *"abcde")
     set_rules(box, EVERYTHING)
     pass_midnights(machine, 2)
@@ -175,7 +175,7 @@ def test_a_pass_that_a_restart_cut_short_is_finished(machine: Machine, box: Box)
     assert survivors(machine.open()) == []
 
 
-def test_a_page_that_could_not_be_committed_is_tried_again_the_same_day(machine: Machine, box: Box) -> None:
+def test_a_page_that_could_not_be_committed_is_tried_again_the_same_day(machine: Machine, box: LocalBox) -> None:
     put(box, *"abc")
     set_rules(box, EVERYTHING)
     pass_midnights(machine, 2)
@@ -187,7 +187,7 @@ def test_a_page_that_could_not_be_committed_is_tried_again_the_same_day(machine:
     assert survivors(box) == []
 
 
-def test_a_bucket_deleted_during_the_pass_holds_up_no_other(machine: Machine, box: Box) -> None:
+def test_a_bucket_deleted_during_the_pass_holds_up_no_other(machine: Machine, box: LocalBox) -> None:
     box.buckets.create("other")
     for bucket in "other", BUCKET:
         put(box, *"abc", bucket=bucket)
@@ -201,7 +201,7 @@ def test_a_bucket_deleted_during_the_pass_holds_up_no_other(machine: Machine, bo
     assert survivors(box) == []
 
 
-def test_abandoned_uploads_go_by_their_own_rule_alone(machine: Machine, box: Box) -> None:
+def test_abandoned_uploads_go_by_their_own_rule_alone(machine: Machine, box: LocalBox) -> None:
     put(box, "tmp/object")
     begin(box, "tmp/abandoned", {1: bytes(2 * PIECE_BYTES)})
     complete(box, begin(box, "tmp/completed", {1: b"data"}), {1: b"data"})
@@ -219,7 +219,7 @@ def test_abandoned_uploads_go_by_their_own_rule_alone(machine: Machine, box: Box
 
 
 def test_an_upload_completed_at_the_last_moment_stays_whole(
-    machine: Machine, box: Box, monkeypatch: pytest.MonkeyPatch
+    machine: Machine, box: LocalBox, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     multipart, other = begin(box, parts={1: b"data"}), machine.open()
     set_rules(box, LifecycleRule("uploads", abort_days=1))
@@ -230,7 +230,9 @@ def test_an_upload_completed_at_the_last_moment_stays_whole(
     assert get_object(box, "name") == b"data"
 
 
-def test_a_withdrawn_rule_begins_no_further_abort(machine: Machine, box: Box, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_a_withdrawn_rule_begins_no_further_abort(
+    machine: Machine, box: LocalBox, monkeypatch: pytest.MonkeyPatch
+) -> None:
     uploads, other = [begin(box, name) for name in "abc"], machine.open()
     set_rules(box, LifecycleRule("uploads", abort_days=1))
     pass_midnights(machine, 2)

@@ -3,8 +3,8 @@
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from hayrick.objects.box import Box
 from hayrick.objects.listing import list_page
+from hayrick.objects.local_box import LocalBox
 from tests.storage.ledger import BUCKET, Ledger, get_object
 
 LETTERS = "d/-.0\x00é\uffff\U0010ffff"
@@ -28,7 +28,7 @@ def expected_names(names: set[str], prefix: str, delimiter: str, after: str) -> 
 @example({"d", "d-x", "d.x", "d/1", "d0"}, "d", "/", "", 1)
 @example({"d", "d-x", "d.x", "d/1", "d/2", "d0"}, "", "/", "d/1", 2)
 def test_pages_add_up_to_a_sorted_list(
-    box: Box, names: set[str], prefix: str, delimiter: str, after: str, limit: int
+    box: LocalBox, names: set[str], prefix: str, delimiter: str, after: str, limit: int
 ) -> None:
     box.names.delete_many(BUCKET, [entry.name for entry in list_page(box.catalog, BUCKET).entries])
     Ledger().put_objects(box, dict.fromkeys(sorted(names), b""))
@@ -43,7 +43,7 @@ def test_pages_add_up_to_a_sorted_list(
         after, rest = page.entries[-1].name, rest[limit:]
 
 
-def test_awkward_names_stay_distinct(box: Box) -> None:
+def test_awkward_names_stay_distinct(box: LocalBox) -> None:
     names = ["%x", "a%2Fb", "a+b", "a b", "a?b#c", "a//b", "a/./b", "a/b", "dir/", "\u00e9", "e\u0301", "n" * 1024]
 
     Ledger().put_objects(box, {name: name.encode() for name in names})

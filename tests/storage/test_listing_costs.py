@@ -9,8 +9,8 @@ import pytest
 from hayrick.catalog.edits import BeginMultipart, PutName
 from hayrick.catalog.records import Multipart
 from hayrick.model import PLAIN
-from hayrick.objects.box import Box
 from hayrick.objects.listing import list_multiparts, list_page
+from hayrick.objects.local_box import LocalBox
 from tests.storage.ledger import BUCKET
 from tests.support.machine import Machine
 
@@ -19,7 +19,7 @@ Cost = Callable[..., tuple[int, int]]
 
 
 @pytest.fixture(params=["names", "uploads"])
-def cost(request: pytest.FixtureRequest, machine: Machine, box: Box, monkeypatch: pytest.MonkeyPatch) -> Cost:
+def cost(request: pytest.FixtureRequest, machine: Machine, box: LocalBox, monkeypatch: pytest.MonkeyPatch) -> Cost:
     """Lists up to ten entries, and gives their number and the steps that it took."""
     steps = []
 

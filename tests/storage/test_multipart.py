@@ -9,8 +9,8 @@ from hayrick.catalog.edits import ABSENT
 from hayrick.checksums import Checksum
 from hayrick.errors import Conflict, Invalid, NotFound, PreconditionFailed, Unavailable
 from hayrick.limits import COMPLETION_KEPT_S, MiB
-from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
+from hayrick.objects.local_box import LocalBox
 from hayrick.objects.reading import FRONT
 from hayrick.volume.needle import MANIFEST
 from tests.storage.background import compact, fsck
@@ -40,7 +40,7 @@ def parts(machine: Machine, small_pieces: None) -> Parts:
     return {1: machine.random.randbytes(2 * PIECE_BYTES), 2: b"middle", 5: b"end"}
 
 
-def test_completing_neither_reads_nor_writes_the_data(machine: Machine, box: Box) -> None:
+def test_completing_neither_reads_nor_writes_the_data(machine: Machine, box: LocalBox) -> None:
     parts = {1: machine.random.randbytes(5 * MiB), 2: b"end"}
     multipart = begin(box, parts=parts)
     (log,) = machine.root.glob("current/*.vol")
@@ -55,7 +55,7 @@ def test_completing_neither_reads_nor_writes_the_data(machine: Machine, box: Box
 
 
 @pytest.mark.usefixtures("small_pieces")
-def test_manifests_nest_within_parts_and_above_them(machine: Machine, box: Box) -> None:
+def test_manifests_nest_within_parts_and_above_them(machine: Machine, box: LocalBox) -> None:
     sizes = [10 * PIECE_BYTES + 1, 1, 3 * PIECE_BYTES, PIECE_BYTES, *[7] * 9, 0]
     parts = {number: machine.random.randbytes(size) for number, size in enumerate(sizes, 1)}
     multipart, whole = box.multiparts.begin(Target(BUCKET, b"name"), ADMINISTRATOR, "crc32"), joined(parts)
@@ -73,7 +73,7 @@ def test_manifests_nest_within_parts_and_above_them(machine: Machine, box: Box) 
     check_nothing_leaks(machine, box)
 
 
-def test_sweeps_and_repairs_spare_parts_however_old(machine: Machine, box: Box, parts: Parts) -> None:
+def test_sweeps_and_repairs_spare_parts_however_old(machine: Machine, box: LocalBox, parts: Parts) -> None:
     multipart = begin(doomed := machine.open(), parts=parts)
     machine.kill(doomed)
     die_before_committing(machine)
@@ -88,7 +88,7 @@ def test_sweeps_and_repairs_spare_parts_however_old(machine: Machine, box: Box, 
 
 
 def test_a_completion_that_a_sweep_overtakes_is_written_again(
-    machine: Machine, box: Box, parts: Parts, monkeypatch: pytest.MonkeyPatch
+    machine: Machine, box: LocalBox, parts: Parts, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     multipart, sweeper = begin(box, parts=parts), machine.open()
     before_commit(monkeypatch, box, lambda: sweeper.collector.sweep(box.directory.placement.current), skip=1)
@@ -102,7 +102,7 @@ def test_a_completion_that_a_sweep_overtakes_is_written_again(
 @pytest.mark.parametrize("moment", ["after the plan", "before the inner manifest", "before the head"])
 class TestRivals:
     @pytest.fixture
-    def race(self, machine: Machine, box: Box, parts: Parts, moment: str, monkeypatch: pytest.MonkeyPatch):
+    def race(self, machine: Machine, box: LocalBox, parts: Parts, moment: str, monkeypatch: pytest.MonkeyPatch):
         """Completes an upload while another process does something else to it."""
 
         def race(rival) -> object:
@@ -116,13 +116,13 @@ class TestRivals:
 
         return race
 
-    def test_an_abort_wins_and_leaves_nothing(self, box: Box, race) -> None:
+    def test_an_abort_wins_and_leaves_nothing(self, box: LocalBox, race) -> None:
         with pytest.raises(NotFound, match="no such upload"):
             race(lambda other, _: abort_all(other))
 
         assert list(live_needles(box)) == []
 
-    def test_a_repeat_gets_the_same_answer(self, machine: Machine, box: Box, parts: Parts, race) -> None:
+    def test_a_repeat_gets_the_same_answer(self, machine: Machine, box: LocalBox, parts: Parts, race) -> None:
         answers = []
         answers.append(race(lambda other, multipart: answers.append(complete(other, multipart, parts))))
 
@@ -131,14 +131,14 @@ class TestRivals:
         assert get_object(box, "name") == joined(parts)
         check_nothing_leaks(machine, box)
 
-    def test_a_completion_of_other_parts_wins(self, machine: Machine, box: Box, parts: Parts, race) -> None:
+    def test_a_completion_of_other_parts_wins(self, machine: Machine, box: LocalBox, parts: Parts, race) -> None:
         with pytest.raises(NotFound, match="no such upload"):
             race(lambda other, multipart: complete(other, multipart, {1: parts[1]}))
 
         assert get_object(box, "name") == parts[1]
         check_nothing_leaks(machine, box)
 
-    def test_a_replaced_part_leaves_the_upload_open(self, machine: Machine, box: Box, parts: Parts, race) -> None:
+    def test_a_replaced_part_leaves_the_upload_open(self, machine: Machine, box: LocalBox, parts: Parts, race) -> None:
         with pytest.raises(Invalid, match="replaced"):
             race(lambda other, multipart: put_part(other, multipart, 2, b"other"))
 
@@ -148,7 +148,7 @@ class TestRivals:
         check_nothing_leaks(machine, box)
 
 
-def test_a_late_abort_or_part_cannot_touch_the_object(machine: Machine, box: Box, parts: Parts) -> None:
+def test_a_late_abort_or_part_cannot_touch_the_object(machine: Machine, box: LocalBox, parts: Parts) -> None:
     multipart = begin(box, parts=parts)
     complete(box, multipart, parts)
 
@@ -161,7 +161,7 @@ def test_a_late_abort_or_part_cannot_touch_the_object(machine: Machine, box: Box
     check_nothing_leaks(machine, box)
 
 
-def test_a_repeat_revives_nothing_and_is_forgotten_in_time(machine: Machine, box: Box, parts: Parts) -> None:
+def test_a_repeat_revives_nothing_and_is_forgotten_in_time(machine: Machine, box: LocalBox, parts: Parts) -> None:
     multipart = begin(box, parts=parts)
     answer = complete(box, multipart, parts)
     box.names.delete(BUCKET, b"name")
@@ -175,7 +175,7 @@ def test_a_repeat_revives_nothing_and_is_forgotten_in_time(machine: Machine, box
         complete(box, multipart, parts)
 
 
-def test_a_failed_condition_keeps_the_object_and_the_parts(machine: Machine, box: Box, parts: Parts) -> None:
+def test_a_failed_condition_keeps_the_object_and_the_parts(machine: Machine, box: LocalBox, parts: Parts) -> None:
     put_object(box, "name", b"old")
     multipart = begin(box, parts=parts)
 
@@ -190,7 +190,7 @@ def test_a_failed_condition_keeps_the_object_and_the_parts(machine: Machine, box
 
 @pytest.mark.parametrize("commit", [0, 1])
 def test_a_completion_can_be_retried_after_a_failed_commit(
-    machine: Machine, box: Box, parts: Parts, commit: int
+    machine: Machine, box: LocalBox, parts: Parts, commit: int
 ) -> None:
     multipart = begin(box, parts=parts)
     machine.drive.plan(Fault.IO_ERROR, commit, kind="sync", suffix="-wal")
@@ -204,7 +204,7 @@ def test_a_completion_can_be_retried_after_a_failed_commit(
     check_nothing_leaks(machine, box)
 
 
-def test_a_bucket_takes_its_uploads_with_it_unless_it_has_names(machine: Machine, box: Box, parts: Parts) -> None:
+def test_a_bucket_takes_its_uploads_with_it_unless_it_has_names(machine: Machine, box: LocalBox, parts: Parts) -> None:
     multipart = begin(box, parts=parts)
     put_object(box, "other", b"")
     with pytest.raises(Conflict):
@@ -221,7 +221,7 @@ def test_a_bucket_takes_its_uploads_with_it_unless_it_has_names(machine: Machine
     check_nothing_leaks(machine, box)
 
 
-def test_a_part_known_to_be_lost_replaces_no_object(machine: Machine, box: Box, parts: Parts) -> None:
+def test_a_part_known_to_be_lost_replaces_no_object(machine: Machine, box: LocalBox, parts: Parts) -> None:
     put_object(box, "name", b"old")
     multipart = begin(box, parts=parts)
     (piece,) = box.catalog.pieces_of(box.catalog.multiparts.parts(multipart.id)[1].upload)
@@ -239,7 +239,7 @@ def test_a_part_known_to_be_lost_replaces_no_object(machine: Machine, box: Box, 
 
 
 @pytest.mark.parametrize("spoil", [spoil_data, spoil_front])
-def test_fsck_names_a_damaged_upload_and_can_forget_it(machine: Machine, box: Box, parts: Parts, spoil) -> None:
+def test_fsck_names_a_damaged_upload_and_can_forget_it(machine: Machine, box: LocalBox, parts: Parts, spoil) -> None:
     sound, damaged = begin(box, "sound", parts), begin(box, "damaged", parts)
     (piece,) = box.catalog.pieces_of(box.catalog.multiparts.parts(damaged.id)[1].upload)
     spoil(machine, box.directory.read(piece, FRONT))

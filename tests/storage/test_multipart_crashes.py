@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from hayrick.accounts import ADMINISTRATOR
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from tests.storage.background import compact
 from tests.storage.catalogs import lose_catalog_and_rebuild
 from tests.storage.ledger import PIECE_BYTES, get_object, put_object
@@ -22,7 +22,9 @@ pytestmark = [
 ]
 
 
-def struck(machine: Machine, box: Box, fault: Fault, act: Callable[[Box], object]) -> Iterator[tuple[Machine, bool]]:
+def struck(
+    machine: Machine, box: LocalBox, fault: Fault, act: Callable[[LocalBox], object]
+) -> Iterator[tuple[Machine, bool]]:
     """For each operation of `act`, a copy of the machine that met the fault there, and whether `act` returned.
 
     The last copy meets it just after the answer.
@@ -46,7 +48,7 @@ def struck(machine: Machine, box: Box, fault: Fault, act: Callable[[Box], object
 
 
 @pytest.mark.parametrize("then", ["retry", "sweep and retry", "abort", "rebuild"])
-def test_an_object_that_became_visible_stays_whole(machine: Machine, box: Box, fault: Fault, then: str) -> None:
+def test_an_object_that_became_visible_stays_whole(machine: Machine, box: LocalBox, fault: Fault, then: str) -> None:
     data = machine.random.randbytes
     old, parts = (
         data(PIECE_BYTES + 1),
@@ -76,7 +78,7 @@ def test_an_object_that_became_visible_stays_whole(machine: Machine, box: Box, f
 
 
 @pytest.mark.parametrize("number", [1, 2], ids=["replacing", "adding"])
-def test_a_part_is_wholly_the_old_or_wholly_the_new(machine: Machine, box: Box, fault: Fault, number: int) -> None:
+def test_a_part_is_wholly_the_old_or_wholly_the_new(machine: Machine, box: LocalBox, fault: Fault, number: int) -> None:
     old, new = {1: machine.random.randbytes(PIECE_BYTES + 1)}, machine.random.randbytes(PIECE_BYTES + 2)
     multipart = begin(box, parts=old)
 
@@ -90,7 +92,7 @@ def test_a_part_is_wholly_the_old_or_wholly_the_new(machine: Machine, box: Box, 
         check_nothing_leaks(twin, box)
 
 
-def test_an_upload_is_wholly_aborted_or_can_be_completed(machine: Machine, box: Box, fault: Fault) -> None:
+def test_an_upload_is_wholly_aborted_or_can_be_completed(machine: Machine, box: LocalBox, fault: Fault) -> None:
     multipart = begin(box, parts=(parts := {1: machine.random.randbytes(2 * PIECE_BYTES), 2: b"end"}))
 
     for twin, is_answered in struck(machine, box, fault, lambda box: box.multiparts.abort(multipart, ADMINISTRATOR)):

@@ -4,8 +4,8 @@ import pytest
 
 from hayrick.accounts import ADMINISTRATOR
 from hayrick.catalog.edits import RaiseKeyFloor
-from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
+from hayrick.objects.local_box import LocalBox
 from hayrick.objects.meta import decode_parts
 from hayrick.volume.needle import HEAD
 from tests.storage.background import compact, fsck
@@ -33,7 +33,7 @@ def parts(machine: Machine, small_pieces: None) -> Parts:
 
 @pytest.mark.parametrize(("algorithm", "composite"), [("crc64nvme", False), ("sha256", True)])
 def test_checksums_and_the_list_of_parts_return(
-    machine: Machine, box: Box, parts: Parts, algorithm: str, composite: bool
+    machine: Machine, box: LocalBox, parts: Parts, algorithm: str, composite: bool
 ) -> None:
     multipart = box.multiparts.begin(Target(BUCKET, b"name"), ADMINISTRATOR, algorithm, composite=composite)
     stored = [put_part(box, multipart, number, data) for number, data in parts.items()]
@@ -52,7 +52,7 @@ def test_checksums_and_the_list_of_parts_return(
 
 
 def test_unfinished_uploads_go_with_the_catalog_and_a_repair_frees_them(
-    machine: Machine, box: Box, parts: Parts
+    machine: Machine, box: LocalBox, parts: Parts
 ) -> None:
     begin(box, "unfinished", parts)
     complete(box, begin(box, "completed", parts), parts)
@@ -65,7 +65,9 @@ def test_unfinished_uploads_go_with_the_catalog_and_a_repair_frees_them(
     check_nothing_leaks(machine, box)
 
 
-def test_an_older_catalog_keeps_only_the_uploads_that_are_still_whole(machine: Machine, box: Box, parts: Parts) -> None:
+def test_an_older_catalog_keeps_only_the_uploads_that_are_still_whole(
+    machine: Machine, box: LocalBox, parts: Parts
+) -> None:
     uploads = {
         name: begin(box, name, parts) for name in ("kept", "completed", "in part", "deleted", "aborted", "changed")
     }
@@ -93,7 +95,7 @@ def test_an_older_catalog_keeps_only_the_uploads_that_are_still_whole(machine: M
 
 @pytest.mark.parametrize("has_rival", [False, True])
 def test_a_head_that_a_sweep_had_condemned_takes_no_pieces(
-    machine: Machine, box: Box, has_rival: bool, monkeypatch: pytest.MonkeyPatch
+    machine: Machine, box: LocalBox, has_rival: bool, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     """A completion dies before its commit, and then so does the sweep, between the key floor and the tombstone."""
     multipart, doomed = begin(box, parts=(parts := {1: b"data"})), machine.open()

@@ -6,8 +6,8 @@ import pytest
 
 from hayrick.catalog.edits import ABSENT
 from hayrick.errors import Corrupt, PreconditionFailed
-from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
+from hayrick.objects.local_box import LocalBox
 from tests.storage.ledger import BUCKET, PIECE_BYTES, get_object, live_needles, put_object
 from tests.support.machine import Machine
 
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("small_pieces")
 @pytest.mark.parametrize("pieces", [1, 2, 3, 4, 8, 9, 10, 27, 29])
 @pytest.mark.parametrize("short_by", [0, PIECE_BYTES - 1])
 def test_nested_manifests_give_back_every_range_and_free_every_needle(
-    machine: Machine, box: Box, pieces: int, short_by: int
+    machine: Machine, box: LocalBox, pieces: int, short_by: int
 ) -> None:
     data = machine.random.randbytes(pieces * PIECE_BYTES - short_by)
     upload = box.names.begin_upload(Target(BUCKET, b"large"))
@@ -35,7 +35,7 @@ def test_nested_manifests_give_back_every_range_and_free_every_needle(
 
 
 @pytest.mark.parametrize("size", [10, 2 * PIECE_BYTES])
-def test_a_read_in_progress_outlives_an_overwrite(machine: Machine, box: Box, size: int) -> None:
+def test_a_read_in_progress_outlives_an_overwrite(machine: Machine, box: LocalBox, size: int) -> None:
     old = machine.random.randbytes(size)
     put_object(box, "name", old)
     found = box.names.open(BUCKET, b"name", bytes_max=64)
@@ -48,7 +48,7 @@ def test_a_read_in_progress_outlives_an_overwrite(machine: Machine, box: Box, si
     assert get_object(box, "name") == b"new"
 
 
-def test_a_read_of_nested_manifests_fails_rather_than_come_out_short_after_a_delete(box: Box) -> None:
+def test_a_read_of_nested_manifests_fails_rather_than_come_out_short_after_a_delete(box: LocalBox) -> None:
     """Only the pieces that the head itself lists are located up front."""
     put_object(box, "name", bytes(4 * PIECE_BYTES))
     found = box.names.open(BUCKET, b"name")
@@ -59,7 +59,7 @@ def test_a_read_of_nested_manifests_fails_rather_than_come_out_short_after_a_del
         list(found.chunks(0, found.row.size))
 
 
-def test_one_of_several_conditional_puts_wins_and_the_others_leave_nothing(box: Box) -> None:
+def test_one_of_several_conditional_puts_wins_and_the_others_leave_nothing(box: LocalBox) -> None:
     target = Target(BUCKET, b"name", only_head=ABSENT)
 
     winner, *losers = box.names.put_many([(target, b"body %d" % number) for number in range(3)])

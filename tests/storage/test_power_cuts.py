@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from tests.storage.ledger import Ledger
 from tests.storage.workload import struck_workloads
 from tests.support.fake_disk import Crash, Fault
@@ -44,7 +44,7 @@ def test_a_second_cut_at_any_operation_of_recovering_a_torn_log_loses_nothing(tm
                     break
 
 
-def test_a_checkpoint_covers_only_slots_that_are_durable(machine: Machine, box: Box) -> None:
+def test_a_checkpoint_covers_only_slots_that_are_durable(machine: Machine, box: LocalBox) -> None:
     """The workload's few slots share a sector with the index's header, so they cannot show this."""
     ledger = Ledger()
     ledger.put_blobs(box, *[b"x"] * 100)

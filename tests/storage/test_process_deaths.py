@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from tests.storage.ledger import Ledger, get_blob, put_blobs
 from tests.storage.workload import Workload, struck_workloads
 from tests.support.fake_disk import Crash, Fault, Operation
@@ -43,7 +43,7 @@ def test_dying_of_a_failed_sync_keeps_all_that_was_acknowledged(tmp_path: Path) 
             check_now_and_after_a_power_cut(workload)
 
 
-def test_a_worker_finishes_the_batch_of_one_that_died_before_its_index_update(machine: Machine, box: Box) -> None:
+def test_a_worker_finishes_the_batch_of_one_that_died_before_its_index_update(machine: Machine, box: LocalBox) -> None:
     ledger, doomed = Ledger(), machine.open()
     ledger.put_blobs(doomed, b"kept", b"deleted")
     kept, deleted = ledger.live_blobs()
@@ -63,7 +63,7 @@ def test_a_worker_finishes_the_batch_of_one_that_died_before_its_index_update(ma
     ledger.check(machine.open())
 
 
-def test_a_dead_workers_batch_is_synced_before_it_is_served(machine: Machine, box: Box) -> None:
+def test_a_dead_workers_batch_is_synced_before_it_is_served(machine: Machine, box: LocalBox) -> None:
     (blob_id,) = put_blobs(box, b"old")
     ledger, doomed = Ledger(), machine.open()
     ledger.blobs[blob_id] = {b"old"}

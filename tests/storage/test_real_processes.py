@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from tests.storage.ledger import Ledger, get_blob, orphans
 from tests.storage.real_writer import SETTINGS, content
 
@@ -19,8 +19,8 @@ PROJECT = Path(__file__).parents[2]
 
 
 @pytest.fixture
-def survivor(tmp_path: Path) -> Iterator[Box]:
-    with closing(Box(tmp_path, SETTINGS)) as box:
+def survivor(tmp_path: Path) -> Iterator[LocalBox]:
+    with closing(LocalBox(tmp_path, SETTINGS)) as box:
         yield box
 
 
@@ -35,7 +35,7 @@ def enter(ledger: Ledger, line: str) -> None:
 
 
 def test_a_delete_after_another_process_died_between_sync_and_index_overwrites_nothing(
-    tmp_path: Path, survivor: Box
+    tmp_path: Path, survivor: LocalBox
 ) -> None:
     ledger = Ledger()
     ledger.put_blobs(survivor, b"kept", b"deleted")
@@ -48,11 +48,13 @@ def test_a_delete_after_another_process_died_between_sync_and_index_overwrites_n
     ledger.check(survivor)
     (index,) = tmp_path.glob("current/*.idx")
     index.unlink()
-    with closing(Box(tmp_path, SETTINGS)) as box:
+    with closing(LocalBox(tmp_path, SETTINGS)) as box:
         assert [get_blob(box, blob_id) for blob_id in box.blobs.ids(None, 10)] == [b"kept", b"synced"]
 
 
-def test_writers_killed_under_load_lose_nothing_that_they_were_told_was_stored(tmp_path: Path, survivor: Box) -> None:
+def test_writers_killed_under_load_lose_nothing_that_they_were_told_was_stored(
+    tmp_path: Path, survivor: LocalBox
+) -> None:
     ledger = Ledger()
     ledger.ensure_bucket(survivor)
     ledger.put_blobs(survivor, *[b"shared volume"] * 30)
@@ -77,5 +79,5 @@ def test_writers_killed_under_load_lose_nothing_that_they_were_told_was_stored(t
     survivor.collector.run_once()
     assert orphans(survivor) == []
     survivor.close()
-    with closing(Box(tmp_path, SETTINGS)) as box:
+    with closing(LocalBox(tmp_path, SETTINGS)) as box:
         ledger.check(box)

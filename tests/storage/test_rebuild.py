@@ -8,8 +8,8 @@ import pytest
 
 from hayrick.errors import Conflict, Corrupt, Error, NotFound, Unavailable
 from hayrick.model import SECOND_NS, Attributes
-from hayrick.objects.box import Box
 from hayrick.objects.heads import Target
+from hayrick.objects.local_box import LocalBox
 from tests.storage.background import compact, fsck
 from tests.storage.catalogs import lose_catalog_and_rebuild, put_catalog, run_rebuild, stop
 from tests.storage.harm import spoil_data, spoil_front
@@ -20,7 +20,7 @@ from tests.support.machine import Machine
 pytestmark = pytest.mark.usefixtures("small_pieces")
 
 
-def live_a_life(machine: Machine, box: Box) -> tuple[Ledger, dict[str, bytes | None]]:
+def live_a_life(machine: Machine, box: LocalBox) -> tuple[Ledger, dict[str, bytes | None]]:
     """Stops the box. Also gives what its catalog might be replaced with."""
     ledger, data = Ledger(), machine.random.randbytes
     ledger.put_blobs(box, data(100))
@@ -55,7 +55,7 @@ def check_rebuilt(machine: Machine, ledger: Ledger) -> None:
 
 
 @pytest.mark.parametrize("kind", ["missing", "empty", "noise", "cut short", "foreign", "older", "sound"])
-def test_the_names_return_whatever_became_of_the_catalog(machine: Machine, box: Box, kind: str) -> None:
+def test_the_names_return_whatever_became_of_the_catalog(machine: Machine, box: LocalBox, kind: str) -> None:
     ledger, catalogs = live_a_life(machine, box)
     put_catalog(machine, catalogs[kind])
 
@@ -69,7 +69,7 @@ def test_the_names_return_whatever_became_of_the_catalog(machine: Machine, box: 
 
 @pytest.mark.parametrize("kind", ["missing", "empty", "noise", "foreign"])
 def test_volumes_without_their_catalog_are_refused_and_the_command_is_named(
-    machine: Machine, box: Box, kind: str
+    machine: Machine, box: LocalBox, kind: str
 ) -> None:
     ledger, catalogs = live_a_life(machine, box)
     put_catalog(machine, catalogs[kind])
@@ -81,15 +81,15 @@ def test_volumes_without_their_catalog_are_refused_and_the_command_is_named(
     ledger.check(machine.open())
 
 
-def test_an_older_catalog_is_brought_up_to_date_on_opening(machine: Machine, box: Box) -> None:
+def test_an_older_catalog_is_brought_up_to_date_on_opening(machine: Machine, box: LocalBox) -> None:
     ledger, catalogs = live_a_life(machine, box)
     put_catalog(machine, catalogs["older"])
 
     check_rebuilt(machine, ledger)
 
 
-def test_metadata_times_and_expiry_return_after_a_compaction_too(machine: Machine, box: Box) -> None:
-    def described(box: Box) -> list[tuple]:
+def test_metadata_times_and_expiry_return_after_a_compaction_too(machine: Machine, box: LocalBox) -> None:
+    def described(box: LocalBox) -> list[tuple]:
         found = [box.names.open(BUCKET, str(size).encode()) for size in sizes]
         return [(each.row._replace(upload=None), each.attributes) for each in found]
 
@@ -111,7 +111,7 @@ def test_metadata_times_and_expiry_return_after_a_compaction_too(machine: Machin
 
 @pytest.mark.parametrize("kind", ["missing", "noise", "older"])
 def test_a_power_cut_at_any_operation_never_leaves_a_partial_catalog_in_use(
-    machine: Machine, box: Box, kind: str
+    machine: Machine, box: LocalBox, kind: str
 ) -> None:
     ledger, catalogs = live_a_life(machine, box)
     put_catalog(machine, catalogs[kind])
@@ -138,7 +138,7 @@ def test_a_power_cut_at_any_operation_never_leaves_a_partial_catalog_in_use(
 
 
 @pytest.mark.parametrize(("spoil", "error"), [(spoil_data, Corrupt), (spoil_front, NotFound)])
-def test_a_damaged_head_costs_only_its_own_name(machine: Machine, box: Box, spoil: Callable, error: type) -> None:
+def test_a_damaged_head_costs_only_its_own_name(machine: Machine, box: LocalBox, spoil: Callable, error: type) -> None:
     put_object(box, "damaged", bytes(2 * PIECE_BYTES))
     put_object(box, "sound", b"sound")
     spoil(machine, box.directory.read(box.catalog.head_of(BUCKET, b"damaged"), 4096))
@@ -153,7 +153,7 @@ def test_a_damaged_head_costs_only_its_own_name(machine: Machine, box: Box, spoi
         box.names.open(BUCKET, b"damaged")
 
 
-def test_a_folder_in_use_is_refused(machine: Machine, box: Box) -> None:
+def test_a_folder_in_use_is_refused(machine: Machine, box: LocalBox) -> None:
     with pytest.raises(Conflict, match="in use"):
         run_rebuild(machine)
 

@@ -6,7 +6,7 @@ import apsw
 import pytest
 
 from hayrick.errors import Unavailable, Unsupported
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.volume import superblock
 from hayrick.volume.superblock import FORMAT_VERSION, read_superblock
 from tests.storage.ledger import get_blob, put_blobs
@@ -17,7 +17,7 @@ BOTH_VERSIONS = f"version {NEWER}.* version {FORMAT_VERSION}"
 
 
 @pytest.fixture
-def blob_id(machine: Machine, box: Box) -> str:
+def blob_id(machine: Machine, box: LocalBox) -> str:
     """In a folder that was then closed."""
     (blob_id,) = put_blobs(box, b"blob")
     box.close()

@@ -6,7 +6,7 @@ import pytest
 
 from hayrick.errors import NotFound
 from hayrick.limits import KiB, MiB
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.reports import TaskKind
 from hayrick.volume.needle import Draft
 from tests.storage.background import pass_time, set_policy, task_of
@@ -15,7 +15,7 @@ from tests.storage.ledger import get_blob, put_blobs, put_brief_blob
 from tests.support.machine import Machine
 
 
-def test_an_idle_process_lets_go_and_a_busy_one_moves_over(machine: Machine, box: Box) -> None:
+def test_an_idle_process_lets_go_and_a_busy_one_moves_over(machine: Machine, box: LocalBox) -> None:
     large, kept = put_blobs(box, bytes(2 * MiB), b"kept")
     idle, busy = machine.open(), machine.open()
     assert get_blob(idle, kept) == get_blob(busy, kept) == b"kept"
@@ -31,7 +31,7 @@ def test_an_idle_process_lets_go_and_a_busy_one_moves_over(machine: Machine, box
 
 
 @pytest.mark.parametrize("kind", ["scrub", "expire"])
-def test_a_slow_task_does_not_hold_on_to_the_old_file(machine: Machine, box: Box, kind: TaskKind) -> None:
+def test_a_slow_task_does_not_hold_on_to_the_old_file(machine: Machine, box: LocalBox, kind: TaskKind) -> None:
     set_policy(box, bytes_per_s=1 * MiB)
     *_, large = put_blobs(box, *[b"x"] * 4000, bytes(3 * MiB))
     put_brief_blob(box, b"brief", 1) if kind == "expire" else box.request("scrub")
@@ -47,7 +47,7 @@ def test_a_slow_task_does_not_hold_on_to_the_old_file(machine: Machine, box: Box
     assert machine.drive.used() < used - 2 * MiB
 
 
-def test_a_scrub_that_was_cut_short_does_not_hide_damage(machine: Machine, box: Box) -> None:
+def test_a_scrub_that_was_cut_short_does_not_hide_damage(machine: Machine, box: LocalBox) -> None:
     *_, damaged, garbage = put_blobs(box, *[b"x"] * 500)
     spoil_data(machine, box.blobs.open(damaged))
     box.request("scrub", 512 * KiB)
@@ -61,7 +61,7 @@ def test_a_scrub_that_was_cut_short_does_not_hide_damage(machine: Machine, box: 
     assert [volume["state"] for volume in box.status()["volumes"]] == ["damaged"]
 
 
-def test_an_error_that_was_handled_does_not_hold_on_to_the_old_file(machine: Machine, box: Box) -> None:
+def test_an_error_that_was_handled_does_not_hold_on_to_the_old_file(machine: Machine, box: LocalBox) -> None:
     """Its traceback makes a reference cycle, and an idle process never runs the garbage collector."""
     (large,) = put_blobs(box, bytes(2 * MiB))
     box.blobs.delete(large)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.volume.superblock import LOG_START
 from tests.storage.background import fsck
 from tests.storage.catalogs import lose_catalog_and_rebuild, run_rebuild, stop
@@ -12,7 +12,7 @@ from tests.support.machine import Machine
 
 
 @pytest.mark.usefixtures("small_pieces")
-def test_its_objects_are_not_collected_as_orphans(machine: Machine, box: Box) -> None:
+def test_its_objects_are_not_collected_as_orphans(machine: Machine, box: LocalBox) -> None:
     ledger = Ledger()
     ledger.upload(box, "small", b"small")
     ledger.upload(box, "large", bytes(5 * PIECE_BYTES))
@@ -32,7 +32,7 @@ def test_its_objects_are_not_collected_as_orphans(machine: Machine, box: Box) ->
     assert fsck(box) == []
 
 
-def test_nor_are_those_of_one_that_could_not_be_read_then(machine: Machine, box: Box) -> None:
+def test_nor_are_those_of_one_that_could_not_be_read_then(machine: Machine, box: LocalBox) -> None:
     ledger = Ledger()
     ledger.upload(box, "small", b"small")
     invert(machine.drive, only_volume(machine).log, 0, LOG_START)

@@ -6,7 +6,7 @@ import pytest
 
 from hayrick.errors import Corrupt
 from hayrick.limits import MiB
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.reports import TaskKind
 from tests.storage.background import finish_tasks, pass_time, task_of
 from tests.storage.harm import spoil_data, spoil_front
@@ -16,7 +16,7 @@ from tests.support.machine import Machine
 DAY_S = 86_400
 
 
-def begin(machine: Machine, box: Box, kind: TaskKind) -> Ledger:
+def begin(machine: Machine, box: LocalBox, kind: TaskKind) -> Ledger:
     """Leaves the task part done."""
     ledger = Ledger()
     ledger.put_blobs(box, *[machine.random.randbytes(10) for _ in range(500)])
@@ -29,7 +29,7 @@ def begin(machine: Machine, box: Box, kind: TaskKind) -> Ledger:
 
 @pytest.mark.parametrize("kind", ["compact", "scrub"])
 @pytest.mark.parametrize("end", ["power cut", "death", "close"])
-def test_another_process_finishes_the_task(machine: Machine, box: Box, kind: TaskKind, end: str) -> None:
+def test_another_process_finishes_the_task(machine: Machine, box: LocalBox, kind: TaskKind, end: str) -> None:
     ledger, heir = begin(machine, box, kind), machine.open()
     created_ns = task_of(box, kind).created_ns
     if end == "power cut":
@@ -47,7 +47,7 @@ def test_another_process_finishes_the_task(machine: Machine, box: Box, kind: Tas
     ledger.check(heir)
 
 
-def test_a_scrub_resumes_at_its_cursor(machine: Machine, box: Box) -> None:
+def test_a_scrub_resumes_at_its_cursor(machine: Machine, box: LocalBox) -> None:
     begin(machine, box, "scrub")
     cursor = task_of(box, "scrub").bytes_done
     machine.reboot()
@@ -59,7 +59,7 @@ def test_a_scrub_resumes_at_its_cursor(machine: Machine, box: Box) -> None:
 
 
 @pytest.mark.parametrize("spoil", [spoil_data, spoil_front])
-def test_the_routine_finds_damage_that_nobody_read(machine: Machine, box: Box, spoil: Callable) -> None:
+def test_the_routine_finds_damage_that_nobody_read(machine: Machine, box: LocalBox, spoil: Callable) -> None:
     spoil(machine, box.blobs.open(put_blobs(box, b"rots", b"sound")[0]))
 
     for _ in range(30):
@@ -71,7 +71,9 @@ def test_the_routine_finds_damage_that_nobody_read(machine: Machine, box: Box, s
 
 
 @pytest.mark.parametrize("spoil", [spoil_data, spoil_front])
-def test_a_failed_read_in_any_process_queues_one_check_at_once(machine: Machine, box: Box, spoil: Callable) -> None:
+def test_a_failed_read_in_any_process_queues_one_check_at_once(
+    machine: Machine, box: LocalBox, spoil: Callable
+) -> None:
     damaged, _ = put_blobs(box, b"rots", b"sound")
     spoil(machine, box.blobs.open(damaged))
     reader, checks = machine.open(), set()

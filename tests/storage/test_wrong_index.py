@@ -2,7 +2,7 @@
 
 import pytest
 
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.volume.index import DELETED, LOST
 from tests.storage.background import compact, finish_tasks, fsck
 from tests.storage.harm import forge_slot, only_volume
@@ -14,7 +14,7 @@ PLACES = pytest.mark.parametrize("place", ["nowhere", "first version", "another 
 CODES = pytest.mark.parametrize("code", [DELETED, LOST, 128], ids=["deleted", "lost", "live"])
 
 
-def forge(machine: Machine, box: Box, victim: str, place: str, code: int) -> Ledger:
+def forge(machine: Machine, box: LocalBox, victim: str, place: str, code: int) -> Ledger:
     ledger = Ledger()
     ledger.put_blobs(box, b"plain", b"old", b"deleted", b"other", b"garbage")
     *ids, other, garbage = ledger.live_blobs()
@@ -32,7 +32,7 @@ def forge(machine: Machine, box: Box, victim: str, place: str, code: int) -> Led
 @PLACES
 @CODES
 def test_a_compaction_drops_nothing_live_and_keeps_nothing_dead(
-    machine: Machine, box: Box, victim: str, place: str, code: int
+    machine: Machine, box: LocalBox, victim: str, place: str, code: int
 ) -> None:
     ledger = forge(machine, box, victim, place, code)
 
@@ -42,7 +42,7 @@ def test_a_compaction_drops_nothing_live_and_keeps_nothing_dead(
 
 
 @CODES
-def test_a_slot_that_points_among_later_writes_drops_nothing(machine: Machine, box: Box, code: int) -> None:
+def test_a_slot_that_points_among_later_writes_drops_nothing(machine: Machine, box: LocalBox, code: int) -> None:
     ledger = Ledger()
     ledger.put_blobs(box, *[b"x"] * 100)
     ledger.delete_blobs(box, ledger.live_blobs()[0])
@@ -58,7 +58,7 @@ def test_a_slot_that_points_among_later_writes_drops_nothing(machine: Machine, b
 
 @PLACES
 @CODES
-def test_fsck_names_the_index(machine: Machine, box: Box, place: str, code: int) -> None:
+def test_fsck_names_the_index(machine: Machine, box: LocalBox, place: str, code: int) -> None:
     ledger = forge(machine, box, "replaced", place, code)
 
     assert [finding.kind for finding in fsck(box)] == ["wrong_index"]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from hayrick.accounts import ADMINISTRATOR
 from hayrick.catalog.records import Multipart
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from tests.storage.ledger import Ledger, changing
 from tests.storage.parts import Parts, begin, complete, joined, put_part, unfinished
 
@@ -17,14 +17,14 @@ class UploadLedger:
         self._possible: dict[bytes, list[Parts | None]] = {}  # By id. None stands for "no longer listed".
         self.completed: list[tuple[Multipart, Parts]] = []
 
-    def begin(self, box: Box, name: str, parts: Parts) -> None:
+    def begin(self, box: LocalBox, name: str, parts: Parts) -> None:
         self._possible[begin(box, name, parts).id] = [parts]
 
-    def put_part(self, box: Box, multipart: Multipart, number: int, data: bytes) -> None:
+    def put_part(self, box: LocalBox, multipart: Multipart, number: int, data: bytes) -> None:
         with self._changing(multipart, self.parts_of(box, multipart) | {number: data}):
             put_part(box, multipart, number, data)
 
-    def complete(self, box: Box, multipart: Multipart, left_out: int) -> None:
+    def complete(self, box: LocalBox, multipart: Multipart, left_out: int) -> None:
         parts = self.parts_of(box, multipart)
         parts = {number: data for number, data in sorted(parts.items()) if number != left_out} or parts
         digests = b"".join(hashlib.md5(data).digest() for data in parts.values())
@@ -33,11 +33,11 @@ class UploadLedger:
             complete(box, multipart, parts)
         self.completed.append((multipart, parts))
 
-    def abort(self, box: Box, multipart: Multipart) -> None:
+    def abort(self, box: LocalBox, multipart: Multipart) -> None:
         with self._changing(multipart, None):
             box.multiparts.abort(multipart, ADMINISTRATOR)
 
-    def parts_of(self, box: Box, multipart: Multipart) -> Parts:
+    def parts_of(self, box: LocalBox, multipart: Multipart) -> Parts:
         """The one of its possible states that the box lists."""
         listed = {part.number: part.md5 for part in box.catalog.multiparts.parts(multipart.id)}
         for parts in self._possible.get(multipart.id, []):
@@ -45,7 +45,7 @@ class UploadLedger:
                 return parts
         raise AssertionError(f"The upload of {multipart.name!r} cannot have the parts {listed}.")
 
-    def check(self, box: Box) -> None:
+    def check(self, box: LocalBox) -> None:
         listed = {each.id: self.parts_of(box, each) for each in unfinished(box)}
         assert all(listed.get(upload) in possible for upload, possible in self._possible.items()), "An upload is lost."
 

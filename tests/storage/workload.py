@@ -10,7 +10,7 @@ import apsw
 
 from hayrick.errors import Error, NoSpace, NotFound, Unavailable
 from hayrick.limits import VOLUME_BYTES_MIN
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from tests.storage.ledger import PIECE_BYTES, Ledger, orphans
 from tests.support.fake_disk import Crash, Fault, Operation
 from tests.support.machine import Machine
@@ -23,10 +23,10 @@ class Workload:
         self.machine = machine
         self.ledger = ledger or Ledger()
         self.errors: list[Error] = []
-        self._box: Box | None = None
+        self._box: LocalBox | None = None
 
     @property
-    def box(self) -> Box:
+    def box(self) -> LocalBox:
         self._box = self._box or self.machine.open()
         return self._box
 

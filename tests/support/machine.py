@@ -10,7 +10,7 @@ from random import Random
 from hayrick.host import Host
 from hayrick.limits import VOLUME_BYTES_DEFAULT
 from hayrick.model import SECOND_NS
-from hayrick.objects.box import Box
+from hayrick.objects.local_box import LocalBox
 from hayrick.objects.settings import Settings
 from tests.support.fake_disk import Crash, Drive
 
@@ -37,7 +37,7 @@ class Machine:
         self.random = Random(seed)
         self.clock = FakeClock()
         self.settings = Settings(volume_bytes=volume_bytes)
-        self._boxes: list[Box] = []  # Or the garbage collector would end processes, at times that no seed decides.
+        self._boxes: list[LocalBox] = []  # Or the garbage collector would end processes, at times that no seed decides.
         self._scratch = scratch.resolve()
         self.drive = Drive(Path(tempfile.mkdtemp(dir=self._scratch)), self.random)
 
@@ -57,12 +57,12 @@ class Machine:
         return self.drive.folder / "data"
 
     def host(self) -> Host:
-        return Host(self.drive.attach(), self.clock.now_ns, self.random.randbytes)
+        return Host(self.drive.attach(), self.clock.now_ns, self.random.randbytes, self.clock.now_ns)
 
-    def open(self) -> Box:
+    def open(self) -> LocalBox:
         host = self.host()
         try:
-            self._boxes.append(box := Box(self.root, self.settings, host))
+            self._boxes.append(box := LocalBox(self.root, self.settings, host))
             return box
         except BaseException as error:
             crashed = not host.disk.alive
@@ -71,7 +71,7 @@ class Machine:
                 raise Crash from error  # APSW may have raised an error of its own while rolling back.
             raise
 
-    def kill(self, box: Box) -> None:
+    def kill(self, box: LocalBox) -> None:
         box.host.disk.kill()
         _drop_tasks(box)
 
@@ -88,7 +88,7 @@ class Machine:
         with twin:
             yield twin
 
-    def do_chores(self, box: Box, after_s: float = 60) -> None:
+    def do_chores(self, box: LocalBox, after_s: float = 60) -> None:
         self.clock.advance(after_s)
         box.upkeep.run_once()
 
@@ -96,7 +96,7 @@ class Machine:
         return self.drive.reboot(self._scratch / f"{self.drive.folder.name[:11]}-{self.random.getrandbits(64):x}")
 
 
-def _drop_tasks(box: Box) -> None:
+def _drop_tasks(box: LocalBox) -> None:
     """A dead process's half-done job would try to tidy up whenever it was garbage-collected."""
     with suppress(Crash):
         box.tasks.stop()

@@ -43,7 +43,7 @@ def certify(parent, *names):
 
 
 class Server:
-    def __init__(self, folder, *flags, workers=1, port=0, with_keys=True, listen=None, tls=False):
+    def __init__(self, folder, *flags, workers=1, port=0, with_keys=True, listen=None, tls=False, env=None):
         """`tls` is True for a certificate made out to loopback, or else the names for it. Clients trust `ca_file`."""
         self.folder = Path(folder)
         self.ca_file = None
@@ -55,17 +55,19 @@ class Server:
         listen = listen or f"127.0.0.1:{port}"
         command = [*HAYRICK, "serve", folder, "--listen", listen, "--workers", str(workers), *flags]
         with self.log_path.open("wb") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=clean_environment(**keys))
+            self.process = subprocess.Popen(
+                command, stdout=log, stderr=log, env=clean_environment(**keys, **(env or {}))
+            )
         try:
             found = wait_until(self._address, "the server prints its address")
         except BaseException:
             self.kill()
             raise
-        self.url, self.port = found[0], int(found[1])
+        self.url, self.port = found[1], int(found[2])
 
     def _address(self):
         assert self.process.poll() is None, self.log()
-        return re.search(r"https?://127\.0\.0\.1:(\d+)(?=\s)", self.log())
+        return re.search(r"is serving .* at (https?://127\.0\.0\.1:(\d+))\s", self.log())
 
     def log(self):
         return self.log_path.read_text()

@@ -77,6 +77,7 @@ def apply(tables: Transaction, edit: edits.Edit) -> list[bytes]:
             run("INSERT OR IGNORE INTO volumes (id, verified_ns) VALUES (?, ?)", edit.volume_id, edit.created_ns)
         case edits.DropVolume():
             run("DELETE FROM volumes WHERE id = ?", edit.volume_id)
+            apply_cluster.drop_placement(tables, edit.volume_id)
             run("DELETE FROM tasks WHERE volume = ?", volume_name(edit.volume_id))
         case edits.MarkVerified():
             run("UPDATE volumes SET verified_ns = ?1 WHERE id = ?2 AND verified_ns < ?1", edit.time_ns, edit.volume_id)

@@ -47,6 +47,11 @@ def apply(tables: Transaction, edit: edits.ClusterEdit) -> None:
             assert_never(edit)
 
 
+def drop_placement(tables: Transaction, volume_id: int) -> None:
+    if tables.value("SELECT 1 FROM map WHERE id = ?", volume_id):
+        _save(tables, volume_id, None)
+
+
 def check_epoch(tables: Transaction, epoch: int) -> None:
     if decode_lease(tables.value("SELECT lease FROM cluster")).epoch != epoch:
         raise Deposed("Another gateway has taken the lead.")

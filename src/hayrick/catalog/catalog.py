@@ -14,14 +14,11 @@ from hayrick.catalog.meter import Allowance, allowances
 from hayrick.catalog.queries import AccountQueries, ClusterQueries, MultipartQueries
 from hayrick.catalog.reader import Reader, row_limit
 from hayrick.catalog.records import ROW_COLUMNS, BucketRow, Row, decode_settings, no_such_bucket
-from hayrick.catalog.sqlite_file import SIDE_FILES, create_catalog
 from hayrick.errors import unwrap
 from hayrick.host import Host
 from hayrick.model import Entry
 from hayrick.policy import Policy
 from hayrick.reports import Task
-
-__all__ = ["BETWEEN", "EDITS_KEPT", "LIVE", "SIDE_FILES", "Catalog", "create_catalog"]
 
 EDITS_KEPT = 1_000_000
 LIVE = "bucket = ?1 AND (expires_ns = 0 OR expires_ns > ?2)"

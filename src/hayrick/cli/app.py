@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from cyclopts import App, ArgumentCollection, Parameter, config
 
-from hayrick.cli import bucket, bucket_access, key, user
+from hayrick.cli import bucket, bucket_access, cluster, key, user
 from hayrick.cli.audit import audit
 from hayrick.cli.bench import bench
 from hayrick.cli.fsck import fsck
@@ -16,6 +16,7 @@ from hayrick.cli.rebuild import rebuild
 from hayrick.cli.rm import rm
 from hayrick.cli.serve import serve
 from hayrick.cli.status import status
+from hayrick.cli.store import store
 from hayrick.cli.tasks import compact, scrub, tasks
 from hayrick.cli.transfers import export, import_
 
@@ -25,6 +26,7 @@ Example: `hayrick import ~/Pictures photos`, then `hayrick ls photos`
 """
 _COMMANDS: dict[str, Callable[..., None]] = {
     "serve [DIR]": serve,
+    "store DIR... --join URL": store,
     "import SOURCE BUCKET[/PREFIX]": import_,
     "export BUCKET[/PREFIX] FOLDER": export,
     "put FILE|- [BUCKET[/NAME]]": put,
@@ -55,6 +57,14 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "scrub": scrub,
     "tasks": tasks,
     "fsck": fsck,
+    "drain STORE": cluster.drain,
+    "balance": cluster.balance,
+    "resync STORE": cluster.resync,
+    "readonly STORE|VOLUME": cluster.readonly,
+    "writable STORE|VOLUME": cluster.writable,
+    "safemode enter": cluster.enter,
+    "safemode leave": cluster.leave,
+    "safemode status": cluster.safe_mode_status,
     "rebuild DIR": rebuild,
     "bench": bench,
 }
@@ -62,6 +72,7 @@ _GROUPS = {
     "bucket": "Manage buckets: who may use them, their quotas and their times to live.",
     "user": "Add, list, change and remove users.",
     "key": "Add, list, rotate and revoke users' keys.",
+    "safemode": "Enter, leave or look at a cluster's safe mode.",
 }
 
 

@@ -3,20 +3,26 @@
 import sys
 from typing import Annotated
 
+from cyclopts import Parameter
+
 import hayrick
 from hayrick.cli.arguments import argument
 from hayrick.cli.terminal import complain, counted, progress, say
 
 
-def rebuild(folder: Annotated[str, argument("DIR")], /) -> None:
+def rebuild(
+    folder: Annotated[str, argument("DIR")], /, *, catalog: Annotated[str | None, Parameter(metavar="URL")] = None
+) -> None:
     """Get the buckets and names back from the volumes, when the catalog is lost or damaged.
 
     Stop the server first. A sound catalog is kept and brought up to date; any other is moved aside.
+    For a cluster, stop every gateway; this prepares the catalog, and the next start finishes in safe mode.
 
     Example: `hayrick rebuild /srv/hayrick`
 
     Args:
-        folder: The data folder.
+        folder: The data folder, or any folder of the cluster.
+        catalog: The cluster's postgresql:// URL.
     """
     line = "Rebuilding"
 
@@ -25,8 +31,13 @@ def rebuild(folder: Annotated[str, argument("DIR")], /) -> None:
         line = f"Rebuilding: {done:,} of {counted(total, 'volume')}"
 
     with progress(lambda: line):
-        rebuilt = hayrick.rebuild(folder, note)
-    say(f"Recovered {counted(rebuilt.names_adopted, 'name')}; the catalog has {counted(rebuilt.buckets, 'bucket')}.")
+        rebuilt = hayrick.rebuild(folder, note, catalog=catalog)
+    if rebuilt.is_pending:
+        say("The catalog is prepared. Start a gateway and all the stores; safe mode lasts until the names are back.")
+    else:
+        say(
+            f"Recovered {counted(rebuilt.names_adopted, 'name')}; the catalog has {counted(rebuilt.buckets, 'bucket')}."
+        )
     if rebuilt.names_dropped:
         say(f"Dropped {counted(rebuilt.names_dropped, 'name')} that had been deleted or overwritten.")
     if rebuilt.old_catalog:

@@ -12,15 +12,23 @@ from cyclopts import Parameter
 
 from hayrick import limits
 from hayrick.cli.terminal import counted, say
+from hayrick.model import SECOND_NS, duration_ns
 from hayrick.objects.settings import Settings
 from hayrick.policy import policy_changes
-from hayrick.server.options import DEFAULT_CACHE_CONTROL, DEFAULT_FOLDER, Options, parse_domain
-from hayrick.units import format_size, parse_duration, parse_size
+from hayrick.server.options import (
+    DEFAULT_CACHE_CONTROL,
+    DEFAULT_FOLDER,
+    Options,
+    parse_domain,
+    parse_window,
+    parse_zone,
+)
+from hayrick.units import parse_duration, parse_size
 
 if TYPE_CHECKING:
     from hayrick.server.serve import Started
 
-_VOLUME_SIZE = format_size(limits.VOLUME_BYTES_DEFAULT).replace(" ", "")
+_CLUSTER = "Cluster"
 
 
 def serve(
@@ -32,17 +40,27 @@ def serve(
     tls_key: Annotated[str | None, Parameter(metavar="FILE")] = None,
     domain: Annotated[str | None, Parameter(metavar="NAME")] = None,
     workers: int | None = None,
-    volume_size: Annotated[str, Parameter(metavar="SIZE")] = _VOLUME_SIZE,
+    volume_size: Annotated[str | None, Parameter(metavar="SIZE")] = None,
     cache_control: str = DEFAULT_CACHE_CONTROL,
     client_timeout: Annotated[str, Parameter(metavar="DURATION")] = f"{limits.CLIENT_TIMEOUT_S_DEFAULT}s",
     compact_at: Annotated[str | None, Parameter(metavar="SHARE")] = None,
     erase_within: Annotated[str | None, Parameter(metavar="DURATION")] = None,
     scrub_every: Annotated[str | None, Parameter(metavar="DURATION")] = None,
     task_rate: Annotated[str | None, Parameter(metavar="SIZE")] = None,
+    catalog: Annotated[str | None, Parameter(metavar="URL", group=_CLUSTER)] = None,
+    no_store: Annotated[bool, Parameter(group=_CLUSTER)] = False,
+    copies: Annotated[int | None, Parameter(group=_CLUSTER)] = None,
+    min_copies: Annotated[int | None, Parameter(group=_CLUSTER)] = None,
+    dead_after: Annotated[str | None, Parameter(metavar="DURATION", group=_CLUSTER)] = None,
+    balance_window: Annotated[str | None, Parameter(metavar="HH:MM-HH:MM", group=_CLUSTER)] = None,
+    store_listen: Annotated[str | None, Parameter(metavar="HOST:PORT", group=_CLUSTER)] = None,
+    advertise: Annotated[str | None, Parameter(metavar="URL", group=_CLUSTER)] = None,
+    zone: Annotated[str | None, Parameter(metavar="NAME", group=_CLUSTER)] = None,
+    tls_ca: Annotated[str | None, Parameter(metavar="FILE", group=_CLUSTER)] = None,
 ) -> None:
-    """Serve a data folder over HTTP or HTTPS.
+    """Serve a data folder, or a cluster, over HTTP or HTTPS.
 
-    The last four flags are stored in the folder, and stay in force until they are given again.
+    The flags that say "at first" are kept in the catalog, and stay in force until they are given again.
 
     Example: `hayrick serve /srv/hayrick --listen 0.0.0.0:8420`
 
@@ -53,21 +71,35 @@ def serve(
         tls_key: Its private key, in PEM form and without a password.
         domain: Lets S3 clients name a bucket in the host, as BUCKET.NAME.
         workers: How many processes serve. By default, one for each core.
-        volume_size: The size at which a volume is full.
+        volume_size: The size at which a volume is full. By default 4GiB, or what a cluster was last given.
         cache_control: The Cache-Control header of blobs.
         client_timeout: How long a client may stall before it is dropped.
         compact_at: The share of garbage at which a volume is compacted, or never. At first, 25%.
         erase_within: How soon deleted bytes must have left the disk, like 7d. At first, never.
         scrub_every: How often every byte is verified, or never. At first, 30d.
         task_rate: How much a compaction or a scrub reads a second, or unlimited. At first, 64MiB.
+        catalog: A postgresql:// URL. If the folder has a catalog of its own, that is moved there.
+        no_store: Be only a gateway, and keep no volumes in the folder.
+        copies: How many stores keep each volume. At first, 1.
+        min_copies: With fewer copies, writes and deletes are refused. By default 2, or 1 with --copies 1.
+        dead_after: How long a store may be away before its copies are made anew. At first, 10m.
+        balance_window: When the leader balances by itself, in its local time. At first, never.
+        store_listen: Where the folder's own store listens; https:// turns on TLS. By default, any free port.
+        advertise: The URL at which the others reach that store, if that is not where it listens.
+        zone: That store's zone, such as its rack.
+        tls_ca: The authority of the stores' certificates. By default, the system's.
     """
     from hayrick.server import serve as server
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s [%(process)d] %(message)s", force=True)
-    logging.getLogger("hayrick").setLevel(logging.INFO)
+    log_as_a_server()
     folder = Path(os.path.expanduser(folder))
     changes = policy_changes(compact_at, erase_within, scrub_every, task_rate)
-    settings = Settings(parse_size(volume_size), policy_changes=changes)
+    given = {"copies": copies, "min_copies": min_copies, "dead_after_ns": _dead_after_ns(dead_after)}
+    cluster_changes: dict[str, object] = {name: value for name, value in given.items() if value is not None}
+    if balance_window is not None:
+        cluster_changes["balance_window"] = parse_window(balance_window)
+    volume_bytes = None if volume_size is None else parse_size(volume_size)
+    settings = Settings(volume_bytes, policy_changes=changes, cluster_changes=cluster_changes)
     options = Options(
         folder,
         listen,
@@ -76,13 +108,29 @@ def serve(
         parse_duration(client_timeout),
         settings,
         domain=parse_domain(domain) if domain else None,
-        tls_cert=_file(tls_cert),
-        tls_key=_file(tls_key),
+        tls_cert=optional_file(tls_cert),
+        tls_key=optional_file(tls_key),
+        tls_ca=optional_file(tls_ca),
+        catalog=(catalog or "").strip() or None,
+        no_store=no_store,
+        store_listen=store_listen,
+        advertise=advertise,
+        zone=parse_zone(zone or ""),
     )
     server.serve(options, lambda started: _greet(folder, started))
 
 
-def _file(text: str | None) -> Path | None:
+def log_as_a_server() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s [%(process)d] %(message)s", force=True)
+    logging.getLogger("hayrick").setLevel(logging.INFO)
+
+
+def _dead_after_ns(text: str | None) -> int | None:
+    """A store that is never taken for dead is one that is waited for a century."""
+    return None if text is None else duration_ns(text) or limits.DURATION_S_MAX * SECOND_NS
+
+
+def optional_file(text: str | None) -> Path | None:
     return None if text is None else Path(os.path.expanduser(text))
 
 
@@ -95,6 +143,8 @@ def _greet(folder: Path, started: "Started") -> None:
 
     say(f"Hayrick is serving {folder} at {started.url} with {counted(started.workers, 'worker')}. Ctrl-C stops it.")
     say(f"The credentials are in {started.credentials}")
+    if started.secret:
+        say(f"It is a gateway of a cluster. Stores need the secret, which is in {started.secret}")
     say()
     say("Try this in another terminal, from the same folder:")
     say(f"  echo hello | {command('put', '-', 'demo/hello.txt')}")

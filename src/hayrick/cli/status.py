@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from hayrick.cli.at import DEFAULT_AT, At, open_store
+from hayrick.cli.cluster_status import cluster_rows, say_stores
 from hayrick.cli.terminal import counted, say, say_json, say_table
 from hayrick.model import SECOND_NS
 from hayrick.policy import Policy
@@ -28,9 +29,10 @@ def status(*, json: bool = False, at: At = DEFAULT_AT) -> None:
         bucket_count = len(store.buckets())
     free, reserved = format_size(report["bytes_free"]), format_size(min(report["bytes_reserved"], report["bytes_free"]))
     states = Counter(volume["state"] for volume in report["volumes"])
-    rows = [("Store", f"{each['url']} ({each['state']})") for each in report["stores"]]
+    is_cluster = "leader" in report
+    rows = cluster_rows(report) if is_cluster else [("Store", f"{report['stores'][0]['url']} (live)")]
     rows += [
-        ("Safe mode", "on" if report["safe_mode"] else "off"),
+        ("Safe mode", f"on: {report['safe_mode_reason']}" if report["safe_mode"] else "off"),
         ("Buckets", f"{bucket_count:,}"),
         ("Volumes", ", ".join(f"{count:,} {state}" for state, count in states.items()) or "0"),
         ("Live", format_size(report["bytes_live"])),
@@ -43,16 +45,25 @@ def status(*, json: bool = False, at: At = DEFAULT_AT) -> None:
         *_policy_rows(msgspec.convert(report["policy"], Policy)),
     ]
     say_table(rows)
+    if is_cluster:
+        say_stores(report)
     if volumes := report["volumes"]:
         say()
-        say_table([("Volume", "State", "Live", "Reclaimable", "Free", "Unscrubbed for"), *map(_volume_row, volumes)])
+        table = [("Volume", "State", "Live", "Reclaimable", "Free", "Unscrubbed for"), *map(_volume_row, volumes)]
+        if is_cluster:
+            more = [
+                ("Copies", "Read-only"),
+                *((str(len(each["copies"])), each.get("read_only", "")) for each in volumes),
+            ]
+            table = [row + extra for row, extra in zip(table, more, strict=True)]
+        say_table(table)
         for volume in volumes:
             if "reason" in volume:
                 say(f"Volume {volume['id']}: {volume['reason']}")
 
 
 def _damage(report: dict[str, Any]) -> str:
-    harmed = sum(volume["state"] not in ("writable", "full") for volume in report["volumes"])
+    harmed = sum(volume["state"] not in ("writable", "full", "read-only") for volume in report["volumes"])
     if not harmed:
         return "none known"
     unreadable = f", {format_size(report['bytes_damaged'])} unreadable" if report["bytes_damaged"] else ""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -29,7 +30,7 @@ def compact(*, rate: Rate = None, at: At = DEFAULT_AT) -> None:
         rate: How much to read a second, or unlimited. By default, the store's --task-rate.
     """
     with open_store(at) as store:
-        if not _run(store.compact, rate, "Compacting", "Compacted"):
+        if not run_tasks(partial(store.compact, rate), "Compacting", "Compacted"):
             say("There is nothing to reclaim.")
             return
         status = store.status()
@@ -48,13 +49,13 @@ def scrub(*, rate: Rate = None, at: At = DEFAULT_AT) -> None:
         rate: How much to read a second, or unlimited. By default, the store's --task-rate.
     """
     with open_store(at) as store:
-        done = _run(store.scrub, rate, "Scrubbing", "Scrubbed")
+        done = run_tasks(partial(store.scrub, rate), "Scrubbing", "Scrubbed")
     if damaged := sum(task.found_damage for task in done):
         raise Corrupt(f"Found damage in {counted(damaged, 'volume')}. `hayrick fsck` names what is damaged.")
     say("Found no damage.")
 
 
-def _run(work: Callable[..., list[Task]], rate: str | None, doing: str, did: str) -> list[Task]:
+def run_tasks(work: Callable[[Callable[[list[Task]], None]], object], doing: str, did: str) -> list[Task]:
     """Says how each volume's task ended, even if some failed."""
     start_s = time.monotonic()
     latest: list[Task] = []
@@ -70,7 +71,7 @@ def _run(work: Callable[..., list[Task]], rate: str | None, doing: str, did: str
 
     try:
         with progress(so_far):
-            work(rate, note)
+            work(note)
     except Error:
         _say_outcomes(latest)
         raise
@@ -87,7 +88,7 @@ def _say_outcomes(latest: list[Task]) -> None:
 
 
 def tasks(*, json: bool = False, at: At = DEFAULT_AT) -> None:
-    """Show the compactions, scrubs and expiries that are under way, and the latest that have ended.
+    """Show the compactions, scrubs, expiries, repairs and moves that are under way, and the latest that have ended.
 
     Example: `hayrick tasks`
 

@@ -9,7 +9,7 @@ from hayrick.buckets import Level
 from hayrick.client.backend import Backend
 from hayrick.client.orders import BucketFields, UserFields, make_order
 from hayrick.model import Duration, check_bucket_name
-from hayrick.orders import BucketInfo, UserInfo
+from hayrick.orders import BucketInfo, Move, Refill, UserInfo
 
 
 class Admin:
@@ -70,3 +70,23 @@ class Admin:
         while page := self._do(orders.ReadAudit(before=before)):
             yield from page
             before = page[-1].number
+
+    def set_safe_mode(self, on: bool) -> str:
+        """For a cluster, like the four below. Gives why it is still on, or an empty string."""
+        return self._do(make_order(orders.SetSafeMode, on=on))
+
+    def set_read_only(self, store_or_volume: str, on: bool = True) -> str:
+        """Takes a store's URL or a volume's id, and gives it as status shows it. Off also calls off a drain."""
+        return self._do(make_order(orders.SetReadOnly, target=store_or_volume, on=on))
+
+    def drain(self, store: str) -> str:
+        """Begins it, and gives the store's URL. It is over once status shows no `volumes` for that store."""
+        return self._do(make_order(orders.Drain, store=store))
+
+    def balance(self, *, dry_run: bool = False, rate: str | int | None = None) -> list[Move]:
+        """Queues the moves, unless it is a dry run. `wait_for` waits for their tasks."""
+        return self._do(make_order(orders.Balance, dry_run=dry_run, rate=rate))
+
+    def resync(self, store: str, *, rate: str | int | None = None) -> Refill:
+        """Queues a new copy of each of a running store's volumes. A stopped one may then start with empty disks."""
+        return self._do(make_order(orders.Resync, store=store, rate=rate))

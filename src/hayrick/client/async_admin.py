@@ -8,7 +8,7 @@ from hayrick.accounts import AuditEntry, Key, NewKey
 from hayrick.buckets import Level
 from hayrick.client.orders import BucketFields, UserFields, make_order
 from hayrick.model import Duration, check_bucket_name
-from hayrick.orders import BucketInfo, UserInfo
+from hayrick.orders import BucketInfo, Move, Refill, UserInfo
 
 if TYPE_CHECKING:
     from hayrick.client.http.api import Api
@@ -62,3 +62,18 @@ class AsyncAdmin:
             for entry in page:
                 yield entry
             before = page[-1].number
+
+    async def set_safe_mode(self, on: bool) -> str:
+        return await self._do(make_order(orders.SetSafeMode, on=on))
+
+    async def set_read_only(self, store_or_volume: str, on: bool = True) -> str:
+        return await self._do(make_order(orders.SetReadOnly, target=store_or_volume, on=on))
+
+    async def drain(self, store: str) -> str:
+        return await self._do(make_order(orders.Drain, store=store))
+
+    async def balance(self, *, dry_run: bool = False, rate: str | int | None = None) -> list[Move]:
+        return await self._do(make_order(orders.Balance, dry_run=dry_run, rate=rate))
+
+    async def resync(self, store: str, *, rate: str | int | None = None) -> Refill:
+        return await self._do(make_order(orders.Resync, store=store, rate=rate))

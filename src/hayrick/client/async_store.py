@@ -95,10 +95,12 @@ class AsyncStore:
             return await upkeep.report_of(events.read, progress)
 
     async def _run(self, kind: TaskKind, rate: Rate, progress: OnTasks) -> list[Task]:
+        return await self.wait_for(await self._api.queue_tasks(kind, upkeep.bytes_per_s(rate)), progress)
+
+    async def wait_for(self, tasks: list[Task], progress: OnTasks = None) -> list[Task]:
         from asyncio import sleep  # Too heavy for `import hayrick`.
 
-        queued = await self._api.queue_tasks(kind, upkeep.bytes_per_s(rate))
-        return await upkeep.wait_for(queued, self.tasks, sleep, progress)
+        return await upkeep.wait_for(tasks, self.tasks, sleep, progress)
 
     async def close(self) -> None:
         await self._api.close()

@@ -16,10 +16,10 @@ from hayrick.limits import PIECE_BYTES_MAX
 from hayrick.model import Attributes, Bytes, Entry, NewObject, ObjectInfo, Page, each_valid, encode_name
 from hayrick.objects.administration import administer
 from hayrick.objects.blobs import blob_draft
-from hayrick.objects.box import Box
 from hayrick.objects.fsck import Fsck
 from hayrick.objects.heads import Target, checked_object
 from hayrick.objects.listing import list_page
+from hayrick.objects.local_box import LocalBox
 from hayrick.objects.reading import FRONT, WINDOW
 from hayrick.objects.settings import Settings
 from hayrick.orders import Answer, Order
@@ -32,7 +32,7 @@ class Embedded:
     def __init__(self, root: Path, settings: Settings) -> None:
         self._root = root.absolute()
         self._settings = settings
-        self._box: Box | None = None
+        self._box: LocalBox | None = None
         self._closed = False
         self._opening = threading.Lock()
         _handles.add(self)
@@ -40,14 +40,14 @@ class Embedded:
     def __reduce__(self) -> tuple[type["Embedded"], tuple[Path, Settings]]:
         return Embedded, (self._root, self._settings)
 
-    def box(self) -> Box:
+    def box(self) -> LocalBox:
         if box := self._box:
             return box
         with self._opening:
             if self._closed:
                 raise Invalid("The store is closed.")
             if self._box is None:
-                box = Box(self._root, self._settings)
+                box = LocalBox(self._root, self._settings)
                 # Or a child that opens the folder later would undo what has been set since.
                 self._settings = replace(self._settings, policy_changes={})
                 box.start()

@@ -80,16 +80,19 @@ def open_async(
     return AsyncStore(Api(Caller(make_endpoint(url, access_key, secret_key, timeout_s, retries), NonBlocking)))
 
 
-def rebuild(folder: str | os.PathLike[str], progress: Callable[[int, int], None] | None = None) -> Rebuilt:
+def rebuild(
+    folder: str | os.PathLike[str], progress: Callable[[int, int], None] | None = None, *, catalog: str | None = None
+) -> Rebuilt:
     """Gets the buckets and names of a data folder back from its volumes. Nothing may have the folder open.
 
-    `progress` is given how much is done, and of how much.
+    `progress` is given how much is done, and of how much. For a cluster it only prepares the catalog, which
+    `catalog` names if it is in PostgreSQL.
     """
     from hayrick.objects.rebuild import rebuild as rebuild_folder
 
     if is_url(folder):
         raise Invalid("A rebuild needs the data folder, not a URL. Stop the server, and run it on that machine.")
-    return rebuild_folder(_folder(folder, "a data folder"), progress)
+    return rebuild_folder(_folder(folder, "a data folder"), progress, catalog=catalog)
 
 
 def _folder(at: str | os.PathLike[str], wanted: str) -> Path:

@@ -106,6 +106,10 @@ class Store:
         """Verifies every stored byte, and waits as `compact` does. Damage is no error: see each `found_damage`."""
         return self._run("scrub", rate, progress)
 
+    def wait_for(self, tasks: list[Task], progress: OnTasks = None) -> list[Task]:
+        """Gives them as they ended, and raises if one failed."""
+        return finish(upkeep.wait_for(tasks, awaitable(self.tasks), awaitable(time.sleep), progress))
+
     def tasks(self) -> list[Task]:
         """The latest task of each kind for each volume, finished or not."""
         return self._backend.tasks()
@@ -119,8 +123,7 @@ class Store:
             return finish(upkeep.report_of(awaitable(lambda: next(events, None)), progress))
 
     def _run(self, kind: TaskKind, rate: Rate, progress: OnTasks) -> list[Task]:
-        queued = self._backend.queue_tasks(kind, upkeep.bytes_per_s(rate))
-        return finish(upkeep.wait_for(queued, awaitable(self.tasks), awaitable(time.sleep), progress))
+        return self.wait_for(self._backend.queue_tasks(kind, upkeep.bytes_per_s(rate)), progress)
 
     def close(self) -> None:
         self._backend.close()

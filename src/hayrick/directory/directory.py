@@ -1,99 +1,69 @@
-"""Takes each read and write to its volume."""
+"""What the objects need of the volumes, whether they lie in this folder or on a cluster's stores."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import Edit
-from hayrick.directory.placement import Placement
-from hayrick.errors import Error, NoSpace, Unavailable
-from hayrick.store.local import LocalStore, NoSuchVolume
-from hayrick.store.room import Room
-from hayrick.store.state import VolumeState
-from hayrick.volume.address import no_such_blob, unpack_address, volume_name
-from hayrick.volume.changes import Delete, Outcome, Replace, VolumeFull
+from hayrick.errors import Error
+from hayrick.model import Bytes
+from hayrick.volume.address import unpack_address
+from hayrick.volume.changes import Delete, Outcome, Replace
 from hayrick.volume.needle import Draft, Needle
-from hayrick.volume.superblock import LOG_START
-from hayrick.volume.volume import Place, Volume, read_place
+
+Pinned = Callable[[int, bool], Needle]  # Reads so many bytes of one needle, waiting or not, even after its delete.
+Finish = Callable[[int, Needle, bool], Bytes]  # From a position in a batch, its needle, and whether it may wait.
 
 
-class Directory:
-    def __init__(self, store: LocalStore, catalog: Catalog) -> None:
-        self._store = store
-        self._open_volumes = store.open_volumes
-        self._catalog = catalog
-        self.room = Room(store)
-        self.placement = Placement(store, catalog)
+class Directory(ABC):
+    """A read that may not wait raises WouldBlock where it would have to."""
 
+    doubts = 0  # Counts the writes that failed and may yet have left needles of the catalog's behind.
+
+    @abstractmethod
     def volume_ids(self) -> list[int]:
-        """Those that exist, and those that should."""
-        return sorted({*self._store.folder.volume_ids(), *self._catalog.volume_ids()})
+        """Those that exist, and those that should, in order."""
 
+    @abstractmethod
     def stray_volume_ids(self) -> list[int]:
         """Volumes with needles that the catalog knows nothing of: they were away when it was rebuilt."""
-        folder = self._store.folder
-        unlisted = set(folder.volume_ids()).difference(self._catalog.volume_ids())
-        used = [each for each in sorted(unlisted) if folder.volume(each).log.stat().st_size != LOG_START]
-        return [each for each in used if not self._catalog.has_volume(each)]  # A new one is listed before it is used.
 
-    def volume(self, volume_id: int, wait: bool = True) -> Volume:
-        try:
-            return self._store.volume(volume_id, wait)
-        except NoSuchVolume:
-            raise self._missing(volume_id) from None
+    @abstractmethod
+    def key_count(self, volume_id: int) -> int: ...
 
-    def state(self, volume_id: int) -> VolumeState:
-        try:
-            return self._store.state(volume_id)
-        except NoSuchVolume:
-            raise self._missing(volume_id) from None
+    @abstractmethod
+    def fronts(
+        self, volume_id: int, keys: range, on_damage: Callable[[int], None] = lambda key: None
+    ) -> Iterator[Needle]:
+        """The live needles among `keys`, without their data. Damaged ones are left out."""
 
-    def _missing(self, volume_id: int) -> Error:
-        if not self._catalog.has_volume(volume_id):
-            return no_such_blob()
-        name = volume_name(volume_id)
-        return Unavailable(f"Volume {name} is out of reach. The file {name}.vol is missing.")
+    @abstractmethod
+    def read(self, address: bytes, bytes_max: int, wait: bool = True) -> Needle: ...
 
-    def commit_from_reserve(self, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
-        """`Catalog.commit` for edits that a full disk must take: they free space, or claim what was admitted."""
-        while True:
-            try:
-                return self._catalog.commit(edits)
-            except NoSpace:  # SQLite knows that it wrote no commit.
-                if not self._store.space.free_more_ballast():
-                    break
-        self.room.make_for_deletes(ran_out=True)
-        try:
-            return self._catalog.commit(edits)
-        except NoSpace:
-            raise self.room.refusal() from None
+    @abstractmethod
+    def read_many(
+        self, addresses: Sequence[bytes | Error], bytes_max: int, finish: Finish, total_max: int
+    ) -> list[Bytes | Error]:
+        """The answer stops short once the needles add up to `total_max`, but always has at least one item."""
 
-    def locate(self, address: bytes, wait: bool = True) -> Place:
-        volume_id, key, _ = unpack_address(address)
-        return self.volume(volume_id, wait).locate(key, wait)
+    @abstractmethod
+    def pin(self, addresses: Sequence[bytes], wait: bool = True) -> list[Pinned]:
+        """Raises if any of them cannot be found."""
 
-    def read(self, address: bytes, bytes_max: int, wait: bool = True) -> Needle:
-        volume_id, key, cookie = unpack_address(address)
-        volume = self._open_volumes.get(volume_id) or self.volume(volume_id, wait)
-        return read_place(volume.locate(key, wait), key, cookie, bytes_max, wait)
+    @abstractmethod
+    def troubles(self, addresses: Sequence[bytes]) -> list[Error | None]:
+        """What the index says against each needle. NotFound means that it is dead."""
 
+    @abstractmethod
     def add(self, drafts: Sequence[Draft]) -> list[Outcome]:
         """Stores new needles, moving on to another volume when one fills."""
-        return self.room.if_they_fit(self.placement.current, drafts, lambda: self._add(drafts), rolls_over=True)
 
-    def _add(self, drafts: Sequence[Draft]) -> list[Outcome]:
-        outcomes: list[Outcome] = []
-        while rest := drafts[len(outcomes) :]:
-            try:
-                volume_id = self.placement.volume_id()
-            except Error as error:
-                return outcomes + [error] * len(rest)
-            tried = self._append(volume_id, rest)
-            if isinstance(tried[-1], Error):  # Whatever refuses one new needle refuses those after it.
-                self.placement.give_up(volume_id)
-                tried = [outcome for outcome in tried if not isinstance(outcome, VolumeFull)]
-            outcomes += tried
-        return outcomes
+    @abstractmethod
+    def commit_from_reserve(self, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
+        """`Catalog.commit` for edits that a full disk must take: they free space, or claim what was admitted."""
+
+    def check_writable(self) -> None:  # noqa: B027
+        """Raises while nothing may be changed."""
 
     def change(self, changes: Sequence[Replace | Delete]) -> list[Outcome]:
         """Replaces needles or deletes them, never both, with one batch for each volume."""
@@ -105,22 +75,5 @@ class Directory:
             outcomes.update(zip(positions, self._change(volume_id, [changes[at] for at in positions]), strict=True))
         return [outcomes[position] for position in range(len(changes))]
 
-    def _change(self, volume_id: int, changes: list[Replace | Delete]) -> list[Outcome]:
-        if drafts := [change.draft for change in changes if isinstance(change, Replace)]:
-            return self.room.if_they_fit(volume_id, drafts, lambda: self._append(volume_id, changes), rolls_over=False)
-        self.room.make_for_deletes()
-        outcomes = self._append(volume_id, changes)
-        if any(isinstance(outcome, NoSpace) for outcome in outcomes):  # Then the whole batch failed.
-            self.room.make_for_deletes(ran_out=True)
-            return self._append(volume_id, changes)
-        return outcomes
-
-    def _append(self, volume_id: int, changes: Sequence[Draft | Replace | Delete]) -> list[Outcome]:
-        try:
-            outcomes = self._store.append(self.volume(volume_id), changes)
-        except Error as error:
-            outcomes = [error] * len(changes)
-        if isinstance(outcomes[-1], NoSpace):
-            refusal = self.room.refusal()
-            return [refusal if isinstance(outcome, NoSpace) else outcome for outcome in outcomes]
-        return outcomes
+    @abstractmethod
+    def _change(self, volume_id: int, changes: list[Replace | Delete]) -> list[Outcome]: ...

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from hayrick.directory.running import WAITING
+from hayrick.errors import Unsupported
 from hayrick.reports import Task
 from hayrick.store.local import LocalStore
 from hayrick.volume.audit import Job, Step
@@ -10,8 +12,6 @@ from hayrick.volume.compaction import compact, remove_drafts
 from hayrick.volume.expiry import expire
 from hayrick.volume.scrub import scrub
 from hayrick.volume.volume import Volume
-
-WAITING = Step(0, -1)
 
 
 def job_for(task: Task, store: LocalStore, volume: Volume, found_damage: Callable[[], None]) -> Job:
@@ -24,6 +24,7 @@ def job_for(task: Task, store: LocalStore, volume: Volume, found_damage: Callabl
             if not task.bytes_done:
                 volume.mark.set_suspect(False)  # Before the reading, so that a failure from now on counts anew.
             return _while_current(volume, scrub(volume, (task.file_id, task.bytes_done), found_damage))
+    raise Unsupported(f"A {task.kind} needs a cluster.")
 
 
 def _while_current(volume: Volume, job: Job) -> Job:

@@ -50,9 +50,16 @@ class Situation:
 
 
 def plan(now: Situation) -> list[Task]:
-    compaction, scrub = plan_compaction(now), plan_routine_scrub(now)
-    checks = list(plan_checks(now))
-    return [*plan_expiry(now), *([compaction] if compaction else []), *(checks or ([scrub] if scrub else []))]
+    return [*plan_expiry(now), *filter(None, [plan_compaction(now)]), *plan_scrubs(now)]
+
+
+def plan_scrubs(now: Situation) -> list[Task]:
+    return list(plan_checks(now)) or list(filter(None, [plan_routine_scrub(now)]))
+
+
+def turn(task: Task) -> tuple[bool, int, int]:
+    """Among the tasks of one kind, the least goes first."""
+    return task.reason == ROUTINE, task.created_ns, task.state == "queued"
 
 
 def plan_request(now: Situation, kind: TaskKind, bytes_per_s: int | None) -> list[Task]:

@@ -13,6 +13,7 @@ class Host:
     disk: Disk = field(default_factory=Disk)
     now_ns: Callable[[], int] = time.time_ns
     random_bytes: Callable[[int], bytes] = os.urandom
+    steady_ns: Callable[[], int] = time.monotonic_ns  # For timeouts: nobody sets this clock.
 
     def random_id(self) -> int:
         """63 bits, so that any database can hold it as an integer."""

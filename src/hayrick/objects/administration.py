@@ -10,10 +10,12 @@ from hayrick.accounts import ADMINISTRATOR, Caller, NewKey, Usage, User, new_key
 from hayrick.buckets import BucketChange, Level, given_fields
 from hayrick.catalog import edits
 from hayrick.catalog.records import BucketRow, no_such_bucket, no_such_key, no_such_user
-from hayrick.errors import Invalid
+from hayrick.errors import Conflict, Invalid
 from hayrick.model import check_bucket_name, duration_ns
 from hayrick.objects.audit import audited
 from hayrick.objects.box import Box
+from hayrick.objects.gateway import Gateway
+from hayrick.objects.operating import operate
 
 
 def administer(box: Box, order: orders.Order[Any], by: Caller) -> Any:
@@ -24,6 +26,14 @@ def administer(box: Box, order: orders.Order[Any], by: Caller) -> Any:
         shown = msgspec.json.encode(detail).decode() if detail else ""
         box.committer.commit_one(audited(edit, by, now_ns, order.action, target, shown))
 
+    if isinstance(order, orders.ClusterOrder):
+        if not isinstance(box, Gateway):
+            raise Conflict("That is for a cluster, and this is one box. Start it with --copies, or join a store to it.")
+
+        def record(edit: edits.Edit | None, target: str) -> None:  # Safe mode must not stand in its own way.
+            box.catalog.commit_one(audited(edit, by, now_ns, order.action, target))
+
+        return operate(box, order, record)
     match order:
         case orders.AddUser() | orders.ChangeUser():
             fields: dict[str, Any] = given_fields(order)

@@ -12,7 +12,7 @@ from hayrick.model import PLAIN, Attributes, Bytes, check_blob_size, each_valid
 from hayrick.objects.audit import audited
 from hayrick.objects.committer import Committer
 from hayrick.objects.meta import BlobMeta, encode_meta
-from hayrick.objects.reading import WHOLE, WINDOW, check_fits_a_batch, read_many
+from hayrick.objects.reading import WHOLE, WINDOW, check_fits_a_batch
 from hayrick.volume.address import no_such_blob, parse_id, unpack_address
 from hayrick.volume.changes import Delete, Outcome, Receipt, Replace
 from hayrick.volume.needle import OWNED, Draft, Needle
@@ -35,19 +35,25 @@ class Blobs:
 
     def open(self, blob_id: str, bytes_max: int = WHOLE, wait: bool = True) -> Needle:
         needle = self._directory.read(parse_id(blob_id), bytes_max, wait)
-        if needle.flags & OWNED or (needle.expires_ns and needle.expires_ns <= self._now_ns()):
-            raise no_such_blob()
+        if needle.flags & OWNED or needle.expires_ns:  # Spares most reads a call.
+            self.check(needle)
         return needle
 
-    def get_many(self, blob_ids: Sequence[str]) -> list[Bytes | Error]:
-        """May answer for only the first of the ids; see `read_many`."""
+    def check(self, needle: Needle) -> None:
+        if not self._is_blob(needle):
+            raise no_such_blob()
 
-        def read(position: int, wait: bool) -> Bytes:
-            needle = self.open(blob_ids[position], WINDOW, wait)
+    def get_many(self, blob_ids: Sequence[str]) -> list[Bytes | Error]:
+        """May answer for only the first of the ids; see `Directory.read_many`."""
+
+        def finish(_: int, needle: Needle, wait: bool) -> Bytes:
+            self.check(needle)
             check_fits_a_batch(needle.size)
             return needle.data(wait)
 
-        return read_many(self._directory, [_address_or_error(each) for each in blob_ids], read, BATCH_BYTES_MAX)
+        return self._directory.read_many(
+            [_address_or_error(each) for each in blob_ids], WINDOW, finish, BATCH_BYTES_MAX
+        )
 
     def put_many(self, drafts: Sequence[Draft]) -> list[Outcome]:
         return self._directory.add(drafts)
@@ -80,11 +86,12 @@ class Blobs:
         first_volume, last_key, _ = unpack_address(start) if start else (0, -1, 0)
         for volume_id in self._directory.volume_ids():
             if volume_id >= first_volume:
-                volume = self._directory.volume(volume_id)
-                keys = range(last_key + 1 if volume_id == first_volume else 0, volume.note().durable.totals.next_key)
-                for needle in volume.fronts(keys):
-                    if not (needle.flags & OWNED or 0 < needle.expires_ns <= self._now_ns()):
-                        yield needle.address.hex()
+                keys = range(last_key + 1 if volume_id == first_volume else 0, self._directory.key_count(volume_id))
+                for needle in filter(self._is_blob, self._directory.fronts(volume_id, keys)):
+                    yield needle.address.hex()
+
+    def _is_blob(self, needle: Needle) -> bool:
+        return not (needle.flags & OWNED or (needle.expires_ns and needle.expires_ns <= self._now_ns()))
 
 
 def _address_or_error(blob_id: str) -> bytes | Error:

@@ -30,6 +30,7 @@ class Buckets:
     def create(self, bucket: str, by: Caller = ADMINISTRATOR, settings: BucketSettings | None = None) -> None:
         settings = msgspec.structs.replace(settings or BucketSettings(), owner=by.user.name)
         edit = CreateBucket(check_bucket_name(bucket), self._now_ns(), settings)
+        self._committer.check_writable()
         self._catalog.commit_one(audited(edit, by, edit.created_ns, "create-bucket", bucket, _detail(settings)))
 
     def change(self, bucket: str, change: BucketChange, by: Caller = ADMINISTRATOR) -> None:

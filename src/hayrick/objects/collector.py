@@ -14,13 +14,12 @@ from hayrick.model import SECOND_NS, batched
 from hayrick.objects.committer import Committer
 from hayrick.objects.intents import Intents
 from hayrick.objects.meta import decode_head_meta
-from hayrick.objects.walks import is_dead
+from hayrick.objects.walks import dead_among
 from hayrick.volume.needle import HEAD, OWNED, Needle
 
 logger = logging.getLogger(__name__)
 
 _STEP = 1000
-_CLOCK_SLACK_NS = 5 * SECOND_NS
 
 
 class Collector:
@@ -56,11 +55,11 @@ class Collector:
 
     def sweep(self, volume_id: int, since_ns: int = 0) -> bool:
         """Tombstones a volume's unclaimed needles that are no older than `since_ns`. False if some remain."""
-        volume = self._directory.volume(volume_id)
-        key_floor = volume.note().durable.totals.next_key
+        key_floor = self._directory.key_count(volume_id)
 
         def recent() -> Iterator[Needle]:
-            return takewhile(lambda needle: needle.time_ns >= since_ns, volume.fronts(range(key_floor - 1, -1, -1)))
+            newest_first = self._directory.fronts(volume_id, range(key_floor - 1, -1, -1))
+            return takewhile(lambda needle: needle.time_ns >= since_ns, newest_first)
 
         if not any(self.unclaimed(recent())):
             return True
@@ -78,7 +77,7 @@ class Collector:
         is_due = 0 < needle.expires_ns <= self._host.now_ns()
         if is_due or self._is_claimed(needle) or self._catalog.is_released(needle.address):
             return False
-        return not is_dead(self._directory, needle.address)
+        return not dead_among(self._directory, [needle.address])
 
     def unclaimed(self, needles: Iterable[Needle]) -> Iterator[bytes]:
         return (needle.address for needle in needles if needle.flags & OWNED and not self._is_claimed(needle))
@@ -90,19 +89,7 @@ class Collector:
         return self._catalog.head_of(meta.bucket, meta.name) == needle.address
 
     def sweep_after_unclean_stops(self) -> None:
-        since_by_volume: dict[int, int] = {}
-        intents = self._intents.abandoned()
-        for intent in intents:
-            for volume_id in self._directory.volume_ids() if intent.volume_id is None else [intent.volume_id]:
-                since_by_volume[volume_id] = min(intent.since_ns, since_by_volume.get(volume_id, intent.since_ns))
-        waiting = {
-            self._intents.leave_for_later(volume_id, since_ns)
-            for volume_id, since_ns in since_by_volume.items()
-            if not self.try_sweep(volume_id, since_ns - _CLOCK_SLACK_NS)
-        }
-        for intent in intents:
-            if intent.path not in waiting:
-                self._intents.remove(intent)
+        self._intents.sweep_abandoned(self._directory.volume_ids, self.try_sweep)
 
     def try_sweep(self, volume_id: int, since_ns: int = 0) -> bool:
         try:

@@ -41,6 +41,9 @@ class Committer:
     def commit_one(self, item: Claim | Edit) -> Edit:
         return unwrap(self.commit([item])[0])
 
+    def check_writable(self) -> None:
+        self._directory.check_writable()
+
     def bury(self, addresses: Sequence[bytes]) -> list[bytes]:
         """Tombstones needles of the catalog's. Returns those that are now dead."""
         outcomes = self._directory.change([Delete(address, owned=True) for address in addresses])
@@ -48,6 +51,7 @@ class Committer:
 
     def _commit_group(self, items: list[Claim | Edit], attempts: int = _ATTEMPTS_MAX) -> list[Edit | Error]:
         try:
+            self._directory.check_writable()
             writes_needles = any(isinstance(item, Claim) for item in items)
             with suppress(_NeedsSweep), self._intents.writing() if writes_needles else nullcontext():
                 outcomes, settled = self._write_and_commit(items)
@@ -63,6 +67,7 @@ class Committer:
 
     def _write_and_commit(self, items: list[Claim | Edit]) -> tuple[list[Edit | Error], bool]:
         """Also says whether each needle that was written is now claimed or dead."""
+        doubts = self._directory.doubts
         receipts = iter(self._directory.add([item.draft for item in items if isinstance(item, Claim)]))
         outcomes: list[Edit | Error] = []
         written: dict[int, bytes] = {}
@@ -87,7 +92,8 @@ class Committer:
             outcomes[at] = result
             if at in written:
                 refused.append(written[at])
+        is_sure = self._directory.doubts == doubts
         if not (released or refused):
-            return outcomes, True
+            return outcomes, is_sure
         dead = self.bury(released + refused)  # The catalog's queue covers what was released, but not what was refused.
-        return outcomes, set(refused).issubset(dead)
+        return outcomes, is_sure and set(refused).issubset(dead)

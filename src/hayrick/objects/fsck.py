@@ -1,30 +1,28 @@
 """Checks logs, indexes and names against each other, while the store is in use."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 
 from msgspec.structs import replace
 
 from hayrick.accounts import ADMINISTRATOR, Caller
 from hayrick.catalog.edits import DropVolume, Edit
 from hayrick.catalog.records import Multipart, Row
-from hayrick.directory.jobs import WAITING, compact_in_turn
 from hayrick.errors import Corrupt, Error, NotFound, disk_errors
 from hayrick.objects.audit import audited
 from hayrick.objects.box import Box
+from hayrick.objects.cluster_checks import ClusterChecks
+from hayrick.objects.gateway import Gateway
+from hayrick.objects.local_box import LocalBox
+from hayrick.objects.local_checks import LocalChecks
 from hayrick.objects.reading import WHOLE
-from hayrick.objects.walks import pages_of_multiparts, pages_of_rows, trouble_with
+from hayrick.objects.volume_checks import Seen, VolumeChecks
+from hayrick.objects.walks import pages_of_multiparts, pages_of_rows
 from hayrick.reports import Checked, Finding, FindingKind, FsckMode
 from hayrick.volume.address import COOKIE_DIGITS, pack_address, unpack_address, volume_name
-from hayrick.volume.aside import set_needle_aside
-from hayrick.volume.audit import GONE, Audit, IndexMismatch, Live, Step
 from hayrick.volume.changes import Delete
-from hayrick.volume.needle import OWNED
-from hayrick.volume.superblock import has_both_copies
-from hayrick.volume.volume import Volume
 
-_POLL_S = 0.1
 Events = Iterator[Finding | Checked]
 
 
@@ -35,6 +33,12 @@ class Fsck:
         self._by = by
         self._box = box
         self._repairs, self._forgets = mode != "check", mode == "forget"
+        self._volumes: VolumeChecks
+        if isinstance(box, LocalBox):
+            self._volumes = LocalChecks(box, self._repairs)
+        else:
+            assert isinstance(box, Gateway)
+            self._volumes = ClusterChecks(box, self._repairs)
         self._checked = Checked()
         # By volume and key. A name that points to one explains it; those left over are blobs, or cannot be named.
         self._damaged: dict[tuple[int, int], Delete | None] = {}
@@ -42,21 +46,23 @@ class Fsck:
 
     def run(self) -> Events:
         box = self._box
+        if self._repairs:
+            box.directory.check_writable()
         with disk_errors("check the volumes"):
             problems = box.catalog.integrity_problems()
             if problems := problems or [
                 f"it lacks volume {volume_name(each)}" for each in box.directory.stray_volume_ids()
             ]:
                 yield Finding("damaged_catalog", f"The catalog is damaged ({problems[0]}). Run hayrick rebuild.")
-            self._checked = Checked(bytes_total=sum(state.length for state in box.store.states()))
+            self._checked = Checked(bytes_total=self._volumes.bytes_total())
             missing: dict[int, Error] = {}
             for volume_id in box.directory.volume_ids():
                 try:
-                    volume = box.directory.volume(volume_id)
+                    box.directory.key_count(volume_id)
                 except Error as error:
                     missing[volume_id] = error
                 else:
-                    yield from self._check_volume(volume, with_names=not problems)
+                    yield from self._check_volume(volume_id, with_names=not problems)
             if not problems:
                 yield from self._check_names()
                 yield from self._check_uploads()
@@ -65,70 +71,18 @@ class Fsck:
                 yield self._missing_volume(volume_id, why, may_forget=self._forgets and not problems)
         yield replace(self._checked, finished=True)
 
-    def _check_volume(self, volume: Volume, *, with_names: bool) -> Events:
-        before = self._checked
-        try:
-            yield from self._audit(volume, with_names)
-        except IndexMismatch:
-            volume.rebuild_index()  # As a read would; an index holds nothing that could be lost.
-            message = f"The index of volume {volume.name} disagreed with its log, and was rebuilt."
-            yield Finding("wrong_index", message, volume.name, repaired=True)
-            self._checked = before
-            try:
-                yield from self._audit(volume, with_names)
-            except IndexMismatch:
-                yield Finding("damaged_log", f"Volume {volume.name} reads differently each time.", volume.name)
-
-    def _audit(self, volume: Volume, with_names: bool) -> Events:
-        box, before = self._box, self._checked
-        view, (position, failed) = volume.snapshot()
-        view.log.file.forget(position.length, 0)
-        audit = Audit(view, position.length, position.totals.next_key)
-        flaws: list[tuple[FindingKind, str]] = []
-        needles = orphans = 0
-        for found in audit.walk():
-            if isinstance(found, Step):
-                done = before.bytes_done + found.offset
-                self._checked = replace(before, bytes_done=done, needles=before.needles + needles)
-                yield self._checked
-            elif not isinstance(found, Live):
-                flaws.append(("damaged_log", f"is damaged from offset {found.offset} to {found.end}"))
-            else:
-                needle = found.needle
-                needles += 1
-                if with_names and needle.flags & OWNED and box.collector.is_orphan(needle):
-                    orphans += 1
-                elif found.data is None:
-                    self._damaged[volume.id, needle.key] = Delete(needle.address, only_time_ns=needle.time_ns)
-                    if self._repairs:
-                        set_needle_aside(box.host.disk, volume.files, needle)
-        self._damaged |= {(volume.id, key): None for key in audit.keys(GONE)}
-
-        if orphans:
-            swept = self._repairs and box.collector.try_sweep(volume.id)
-            message = f"Volume {volume.name} has {orphans} needles that no name claims."
-            yield Finding("orphans", message, volume.name, repaired=swept)
-        if not has_both_copies(view.log.file, view.log.superblock):
-            flaws.append(("damaged_log", "has lost one copy of its superblock"))
-        if failed:
-            flaws.append(("failed_volume", "takes no writes, because its disk failed one"))
-        outcome = None
-        if flaws and self._repairs:
-            try:
-                for step in compact_in_turn(box.store, volume):
-                    if step is WAITING:
-                        time.sleep(_POLL_S)
-                    yield self._checked
-                outcome = ""
-            except Error as error:
-                outcome = f" {error}"
-        for kind, flaw in flaws:
-            yield Finding(kind, f"Volume {volume.name} {flaw}.{outcome or ''}", volume.name, repaired=outcome == "")
+    def _check_volume(self, volume_id: int, *, with_names: bool) -> Events:
+        before, seen = self._checked, Seen()
+        for finding in chain(self._volumes.check(volume_id, seen, with_names), [None]):
+            done, needles = before.bytes_done + seen.offset, before.needles + seen.needles
+            self._checked = replace(before, bytes_done=done, needles=needles)
+            yield finding or self._checked
+        self._damaged |= {(volume_id, key): delete for key, delete in seen.damaged.items()}
 
     def _check_names(self) -> Events:
         for bucket, rows in pages_of_rows(self._box.catalog):
-            for row in rows:
-                if finding := self._check_name(bucket, row):
+            for row, trouble in zip(rows, self._troubles([row.head for row in rows]), strict=True):
+                if (trouble or row.upload) and (finding := self._check_name(bucket, row)):
                     yield finding
             self._checked = replace(self._checked, names=self._checked.names + len(rows))
             yield self._checked
@@ -176,8 +130,7 @@ class Fsck:
     def _troubles(self, addresses: list[bytes]) -> list[Error | None]:
         """What the index, or the reading of its volume, says against each needle of one owner."""
         troubles = []
-        for address in addresses:
-            trouble = trouble_with(self._box.directory, address)
+        for address, trouble in zip(addresses, self._box.directory.troubles(addresses), strict=True):
             if (place := unpack_address(address)[:2]) in self._damaged:
                 self._explained.add(place)
                 trouble = trouble if isinstance(trouble, NotFound) else Corrupt("Its bytes fail their checksum.")
@@ -186,8 +139,7 @@ class Fsck:
 
     def _is_final(self, address: bytes, trouble: Error | None) -> bool:
         """A volume that merely would not open may do so tomorrow."""
-        log = self._box.folder.volume(unpack_address(address)[0]).log
-        return isinstance(trouble, Corrupt | NotFound) or not log.exists()
+        return isinstance(trouble, Corrupt | NotFound) or self._volumes.is_gone(unpack_address(address)[0])
 
     def _name_the_rest(self, *, may_forget: bool) -> Events:
         for (volume_id, key), known in self._damaged.items():
@@ -218,6 +170,6 @@ class Fsck:
         self._box.committer.commit_one(audited(edit, self._by, self._box.host.now_ns(), action, target, "fsck"))
 
     def _missing_volume(self, volume_id: int, why: Error, *, may_forget: bool) -> Finding:
-        if forget := may_forget and not self._box.folder.volume(volume_id).log.exists():
+        if forget := may_forget and self._volumes.is_gone(volume_id):
             self._record(DropVolume(volume_id), "forget-volume", volume_name(volume_id))
         return Finding("missing_volume", str(why), volume_name(volume_id), repaired=forget)

@@ -1,92 +1,21 @@
 """Shows where a process may have left needles that no commit claimed.
 
-A process holds a locked file in `intents/` while it writes named needles, and removes it once each of them is claimed
-or dead. A file that nobody has locked is the sign of an unclean stop, or of a commit whose outcome was unknown. Its
-name says when the writes began.
+A process declares an intent before it writes named needles, and withdraws it once each of them is claimed or dead. One
+that is abandoned is the sign of an unclean stop, or of a write whose outcome was unknown.
 """
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Protocol
 
-from hayrick.catalog.watermark import Watermark
-from hayrick.errors import disk_errors
-from hayrick.host import Host
-from hayrick.host.lock import Lock
-
-_ONLY = "-only-"
+Sweep = Callable[[int, int], bool]  # Of a volume, from a time on. False if it must be tried again.
 
 
-class Intent(NamedTuple):
-    path: Path
-    lock: Lock
-
-    @property
-    def since_ns(self) -> int:
-        return int(self.path.stem.split("-")[0])
-
-    @property
-    def volume_id(self) -> int | None:
-        """Set if only that volume is left to sweep."""
-        _, is_narrowed, volume = self.path.stem.partition(_ONLY)
-        return int(volume, 16) if is_narrowed else None
-
-
-class Intents:
-    def __init__(self, host: Host, folder: Path, watermark: Watermark) -> None:
-        self._watermark = watermark
-        self._host = host
-        self._folder = folder
-        self._writing = threading.Lock()
-        self._own: Intent | None = None
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
+class Intents(Protocol):
+    def writing(self) -> AbstractContextManager[None]:
         """Covers the writes made inside it. Leaving by an exception asks for a sweep."""
-        with self._writing:
-            self._own = self._own or self._declare()
-            try:
-                yield
-            except BaseException:
-                self._own.lock.release()
-                self._own = None
-                raise
 
     def withdraw(self) -> None:
         """Between writes all is settled. Calling this often keeps the sweep after a crash short."""
-        with self._writing:
-            if self._own:
-                self.remove(self._own)
-                self._own = None
 
-    def abandoned(self) -> list[Intent]:
-        """Each comes locked, until it is removed or dropped."""
-        intents = (Intent(path, self._host.disk.lock(path)) for path in self._folder.glob("*-*.intent"))
-        return [intent for intent in intents if intent.lock.acquire(wait=False)]
-
-    def leave_for_later(self, volume_id: int, since_ns: int) -> Path:
-        """Notes one volume that could not be swept, so that the others need not be swept again with it."""
-        path = self._folder / f"{since_ns}{_ONLY}{volume_id:x}.intent"
-        if not path.exists():
-            with disk_errors("note a sweep"):
-                self._host.disk.publish(path, [])
-        return path
-
-    def remove(self, intent: Intent) -> None:
-        with suppress(OSError):  # It would only cost a needless sweep.
-            self._host.disk.remove(intent.path)
-        intent.lock.release()
-
-    def _declare(self) -> Intent:
-        host = self._host
-        with disk_errors("note a write"):
-            self._watermark.sync()  # The sweep that this may ask for must not trust a catalog older than now.
-            host.disk.make_folder(self._folder)
-            while True:
-                path = self._folder / f"{host.now_ns()}-{host.random_id():x}.intent"
-                intent = Intent(path, host.disk.lock(path))
-                if intent.lock.acquire(wait=False) and path.exists():  # Or a sweep took it between the two steps.
-                    host.disk.sync_folder(self._folder)
-                    return intent
+    def sweep_abandoned(self, volume_ids: Callable[[], list[int]], sweep: Sweep) -> None: ...

@@ -134,8 +134,7 @@ class Multiparts:
         if manifest := self._catalog.multiparts.manifest(multipart.id, part):
             entries = list(MANIFEST_ENTRY.iter_unpack(manifest))
             with suppress(Corrupt, NotFound):
-                for address, _ in entries:
-                    self._directory.locate(address)
+                self._directory.pin([address for address, _ in entries])
                 return entries
         self.unfinished(multipart.bucket, multipart.name, multipart.id)
         raise Invalid(f"Part {part.number} was replaced during the completion, or is damaged.", "InvalidPart")

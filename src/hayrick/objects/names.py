@@ -1,6 +1,7 @@
 """The objects in buckets."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from hayrick.accounts import ADMINISTRATOR, Caller
 from hayrick.buckets import Acl, Tags
@@ -16,10 +17,11 @@ from hayrick.objects.access import Access, refusal
 from hayrick.objects.audit import audited
 from hayrick.objects.committer import Claim, Committer
 from hayrick.objects.heads import Small, Target, entry_of, small_head
-from hayrick.objects.reading import WINDOW, check_fits_a_batch, read_many
+from hayrick.objects.reading import WINDOW, check_fits_a_batch
 from hayrick.objects.rights import is_allowed
 from hayrick.objects.stored import StoredObject
 from hayrick.objects.uploads import Upload, Uploads
+from hayrick.volume.needle import Needle
 
 Admit = Callable[[Row | None], None]
 
@@ -50,6 +52,19 @@ class Names:
 
         return self._open(bucket, name, row, bytes_max, wait, admit)
 
+    def readable_rows(self, wanted: Sequence[tuple[Caller, str, bytes]]) -> list[Row | None]:
+        """With one query for each bucket. None for all that `open_as` would refuse."""
+        rows: list[Row | None] = [None] * len(wanted)
+        for bucket in {bucket for _, bucket, _ in wanted}:
+            with suppress(NotFound):
+                settings = self._access.settings(bucket)
+                positions = [at for at, each in enumerate(wanted) if each[1] == bucket]
+                found = self._catalog.find_many(bucket, [wanted[at][2] for at in positions])
+                for at, row in zip(positions, found, strict=True):
+                    if row and is_allowed(wanted[at][0], "read", settings, row.acl):
+                        rows[at] = row
+        return rows
+
     def _open(
         self, bucket: str, name: bytes, row: Row | None, bytes_max: int, wait: bool, admit: Admit | None = None
     ) -> StoredObject:
@@ -74,19 +89,26 @@ class Names:
         return [row if isinstance(row, Error) else entry_of(row) for row in self._rows(bucket, names)]
 
     def get_many(self, bucket: str, names: Sequence[str]) -> list[Bytes | Error]:
-        """May answer for only the first of the names; see `read_many`."""
-        rows = self._rows(bucket, names)
+        """May answer for only the first of the names; see `Directory.read_many`."""
+        rows = list(map(_if_fit_for_a_batch, self._rows(bucket, names)))
 
-        def read(position: int, wait: bool) -> Bytes:
-            row = rows[position]
-            assert isinstance(row, Row)
-            check_fits_a_batch(row.size)
-            found = self._open(bucket, row.name, row, WINDOW, wait)
-            check_fits_a_batch(found.row.size)  # It may be a newer version.
-            return found.whole(wait)
+        def finish(position: int, head: Needle, wait: bool) -> Bytes:
+            return StoredObject(self._directory, unwrap(rows[position]), head, wait).whole(wait)
+
+        def read_again(row: Row) -> Bytes | Error:
+            try:
+                found = self._open(bucket, row.name, row, WINDOW, True)
+                check_fits_a_batch(found.row.size)
+                return found.whole()
+            except Error as error:
+                return error
 
         heads = [row if isinstance(row, Error) else row.head for row in rows]
-        return read_many(self._directory, heads, read, BATCH_BYTES_MAX)
+        results = self._directory.read_many(heads, WINDOW, finish, BATCH_BYTES_MAX)
+        for position, (row, result) in enumerate(zip(rows, results, strict=False)):
+            if isinstance(result, NotFound) and isinstance(row, Row):  # A writer came between the lookup and the read.
+                results[position] = read_again(row)
+        return results
 
     def put_many(self, objects: Sequence[Small]) -> list[Entry | Error]:
         def claim(small: Small) -> Claim:
@@ -142,3 +164,11 @@ class Names:
             return [row or no_such_object(bucket, name) for name, row in zip(encoded, rows, strict=True)]
 
         return each_valid(names, encode_name, find)
+
+
+def _if_fit_for_a_batch(row: Row | Error) -> Row | Error:
+    try:
+        check_fits_a_batch(unwrap(row).size)
+    except Error as error:
+        return error
+    return row

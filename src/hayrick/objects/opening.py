@@ -4,10 +4,10 @@ import logging
 import shlex
 from pathlib import Path
 
-from hayrick.catalog.catalog import create_catalog
 from hayrick.catalog.sqlite import SqliteCatalog
+from hayrick.catalog.sqlite_file import create_catalog
 from hayrick.catalog.watermark import Watermark
-from hayrick.errors import Corrupt, Unavailable
+from hayrick.errors import Conflict, Corrupt, Unavailable
 from hayrick.host import Host
 from hayrick.store.folder import Folder
 
@@ -16,6 +16,14 @@ logger = logging.getLogger(__name__)
 
 def connect_catalog(host: Host, folder: Folder) -> SqliteCatalog:
     return SqliteCatalog(host, folder.catalog, folder.locks / "catalog", Watermark(host.disk, folder.watermark))
+
+
+def refuse_if_in_cluster(folder: Folder) -> None:
+    if folder.in_cluster.exists():
+        raise Conflict(
+            f"{folder.root} belongs to a cluster, and its copies must not be opened by themselves. "
+            "Use the URL of a gateway."
+        )
 
 
 def open_catalog(host: Host, folder: Folder) -> SqliteCatalog:

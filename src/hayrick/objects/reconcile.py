@@ -15,11 +15,11 @@ from hayrick.model import batched
 from hayrick.objects.heads import name_edit
 from hayrick.objects.meta import MANIFEST_ENTRY, HeadMeta, decode_head_meta
 from hayrick.objects.reading import FRONT
-from hayrick.objects.walks import is_dead, pages_of_multiparts, pages_of_rows
+from hayrick.objects.walks import dead_among, pages_of_multiparts, pages_of_rows
 from hayrick.reports import Rebuilt
+from hayrick.volume.address import volume_name
 from hayrick.volume.changes import Receipt
 from hayrick.volume.needle import HEAD, MANIFEST, Needle
-from hayrick.volume.volume import Volume
 
 _HEADS_PER_COMMIT = 2000
 
@@ -41,17 +41,16 @@ class Reconciler:
         for done, volume_id in enumerate(volume_ids):
             progress(done, len(volume_ids))
             try:
-                volume = self._directory.volume(volume_id)
+                key_count = self._directory.key_count(volume_id)
             except Error as error:
                 # It is not added to the catalog, so that fsck asks for a rebuild if it can be read again.
                 self._problems.append(f"{error} The names in it were not recovered.")
             else:
-                self._adopt_from(volume)
+                self._adopt_from(volume_id, range(key_count))
         dropped = 0
         for bucket, rows in pages_of_rows(self._catalog):
-            if dead := [
-                edits.DeleteName(bucket, row.name, row.head) for row in rows if is_dead(self._directory, row.head)
-            ]:
+            dead_heads = dead_among(self._directory, [row.head for row in rows])
+            if dead := [edits.DeleteName(bucket, row.name, row.head) for row in rows if row.head in dead_heads]:
                 self._catalog.commit(dead)
                 dropped += len(dead)
         for bucket in self._buckets:
@@ -59,17 +58,17 @@ class Reconciler:
         progress(len(volume_ids), len(volume_ids))
         return Rebuilt(len(self._buckets), self._adopted, dropped, self._problems)
 
-    def _adopt_from(self, volume: Volume) -> None:
-        totals = volume.note().durable.totals
-        first = next(volume.fronts(range(totals.next_key)), None)
-        self._catalog.commit_one(edits.AddVolume(volume.id, first.time_ns if first else 0))
+    def _adopt_from(self, volume_id: int, keys: range) -> None:
+        first = next(self._directory.fronts(volume_id, keys), None)
+        self._catalog.commit_one(edits.AddVolume(volume_id, first.time_ns if first else 0))
         unreadable: list[int] = []
-        heads = (needle for needle in volume.fronts(range(totals.next_key), unreadable.append) if needle.flags & HEAD)
+        heads = (each for each in self._directory.fronts(volume_id, keys, unreadable.append) if each.flags & HEAD)
         for batch in batched(heads, _HEADS_PER_COMMIT):
-            self._adopt(batch, self._catalog.key_floor(volume.id))
+            self._adopt(batch, self._catalog.key_floor(volume_id))
         if unreadable:
+            name = volume_name(volume_id)
             self._problems.append(
-                f"Volume {volume.name} has {len(unreadable)} needles too damaged to say whether they were named."
+                f"Volume {name} has {len(unreadable)} needles too damaged to say whether they were named."
             )
 
     def _adopt(self, heads: list[Needle], key_floor: int) -> None:
@@ -120,7 +119,7 @@ class Reconciler:
         if not head.flags & MANIFEST:
             return [put]
         pieces = list(self._pieces(head))
-        if any(is_dead(self._directory, piece) for piece in pieces):
+        if dead_among(self._directory, pieces):
             return []  # Its release had begun.
         put.upload = self._new_upload_id()
         return [edits.AdoptPieces(put.upload, pieces), put]
@@ -134,7 +133,7 @@ class Reconciler:
 
     def _is_whole(self, part: Part) -> bool:
         pieces = self._catalog.pieces_of(part.upload)
-        return len(pieces) == part.piece_count and not any(is_dead(self._directory, piece) for piece in pieces)
+        return len(pieces) == part.piece_count and not dead_among(self._directory, pieces)
 
     def _pieces(self, manifest: Needle) -> Iterator[bytes]:
         with suppress(Corrupt):  # The name still comes back, and answers Corrupt.

@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 
 from hayrick.catalog.records import Row
-from hayrick.directory.directory import Directory
+from hayrick.directory.directory import Directory, Pinned
 from hayrick.errors import Corrupt, NotFound
 from hayrick.model import Attributes, Bytes
 from hayrick.objects.meta import MANIFEST_ENTRY, HeadMeta, decode_head_meta
 from hayrick.objects.reading import FRONT, WINDOW, needle_chunks
-from hayrick.volume.address import unpack_address
 from hayrick.volume.needle import MANIFEST, Needle
-from hayrick.volume.volume import Place, read_place
 
-_Part = tuple[bytes, int, Place]  # address, size, where it lies
+_Part = tuple[Pinned, int]  # With its size.
 
 
 class StoredObject:
@@ -46,12 +44,11 @@ class StoredObject:
     def _chunks(self, needle: Needle, parts: list[_Part], start: int, stop: int, wait: bool) -> Iterator[Bytes]:
         if not needle.flags & MANIFEST:
             yield from needle_chunks(needle, start, stop, wait)
-        for address, size, place in parts:
+        for read, size in parts:
             low, high = max(start, 0), min(stop, size)
             if low < high:
-                _, key, cookie = unpack_address(address)
                 try:
-                    part = read_place(place, key, cookie, WINDOW if high - low == size else FRONT, wait)
+                    part = read(WINDOW if high - low == size else FRONT, wait)
                     inner = self._locate_parts(part, wait)
                 except NotFound:
                     raise Corrupt("Part of the object is gone: it was deleted during the read, or damaged.") from None
@@ -61,5 +58,5 @@ class StoredObject:
     def _locate_parts(self, needle: Needle, wait: bool) -> list[_Part]:
         if not needle.flags & MANIFEST:
             return []
-        entries = MANIFEST_ENTRY.iter_unpack(needle.data(wait))
-        return [(address, size, self._directory.locate(address, wait)) for address, size in entries]
+        entries = dict(MANIFEST_ENTRY.iter_unpack(needle.data(wait)))
+        return list(zip(self._directory.pin(list(entries), wait), entries.values(), strict=True))

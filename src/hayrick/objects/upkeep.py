@@ -5,10 +5,8 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hayrick.directory.tasks import Tasks
 from hayrick.errors import Error
 from hayrick.host import Host
-from hayrick.host.lock import Lock
 from hayrick.model import SECOND_NS
 
 logger = logging.getLogger(__name__)
@@ -27,13 +25,19 @@ class Chore:
 class Upkeep:
     """Two threads, so that a long duty never keeps this process from closing a retired file."""
 
-    def __init__(self, host: Host, election: Lock, chores: list[Chore], duties: list[Chore], tasks: Tasks) -> None:
+    def __init__(
+        self,
+        host: Host,
+        is_elected: Callable[[], bool],
+        chores: list[Chore],
+        duties: list[Chore],
+        step_tasks: Callable[[], float] | None = None,
+    ) -> None:
         self._host = host
-        self._election = election
-        self._elected = False
+        self._is_elected = is_elected
         self._chores = chores
         self._duties = duties
-        self._tasks = tasks
+        self._step_tasks = step_tasks
         self._complaints: dict[Callable[[], object], str] = {}
         self._stopping = threading.Event()
         self._abandoned = False
@@ -65,8 +69,6 @@ class Upkeep:
         self._stopping.set()
         for thread in self._threads:
             thread.join()
-        self._tasks.stop()
-        self._election.close()
 
     def _repeat(self, one_round: Callable[[], float], in_a_round: threading.Lock) -> None:
         pause_s = _TICK_S
@@ -86,16 +88,8 @@ class Upkeep:
         if not self._is_elected():
             return _TICK_S
         self._do(self._duties)
-        pause_s = self._attempt(self._tasks.step)
+        pause_s = self._step_tasks and self._attempt(self._step_tasks)
         return pause_s if isinstance(pause_s, float) else _TICK_S
-
-    def _is_elected(self) -> bool:
-        if not self._elected:
-            try:
-                self._elected = self._election.acquire(wait=False)
-            except OSError as error:
-                logger.debug("Cannot stand for election: %s", error)
-        return self._elected
 
     def _do(self, chores: list[Chore]) -> None:
         for chore in chores:

@@ -1,11 +1,11 @@
 """Goes through all names, a page at a time, for upkeep and for the checks against the volumes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.records import Multipart, Row
 from hayrick.directory.directory import Directory
-from hayrick.errors import Error, NotFound
+from hayrick.errors import NotFound
 from hayrick.model import batched
 from hayrick.objects.listing import PAST_ALL, list_multiparts
 
@@ -29,14 +29,6 @@ def pages_of_multiparts(catalog: Catalog, bucket: str) -> Iterator[list[Multipar
     )
 
 
-def trouble_with(directory: Directory, address: bytes) -> Error | None:
-    """What the index says against a needle. NotFound means that it is dead."""
-    try:
-        directory.locate(address)
-    except Error as error:
-        return error
-    return None
-
-
-def is_dead(directory: Directory, address: bytes) -> bool:
-    return isinstance(trouble_with(directory, address), NotFound)
+def dead_among(directory: Directory, addresses: Sequence[bytes]) -> set[bytes]:
+    troubles = zip(addresses, directory.troubles(addresses), strict=True)
+    return {address for address, trouble in troubles if isinstance(trouble, NotFound)}

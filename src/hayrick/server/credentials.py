@@ -1,6 +1,7 @@
-"""The administrator's keys: from the environment, or generated once and kept in the data folder."""
+"""The administrator's keys and the cluster secret: from the environment, or generated once and kept in the folder."""
 
 import os
+import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +11,11 @@ from dotenv import dotenv_values
 from hayrick.accounts import new_key_pair
 from hayrick.errors import Invalid
 from hayrick.host.disk import Disk
+from hayrick.node.hello import SECRET_VARIABLE
 from hayrick.wire import ACCESS_KEY_VARIABLE, SECRET_KEY_VARIABLE
 
 CREDENTIALS_FILE = "credentials.env"
+SECRET_FILE = "cluster.env"
 
 
 class KeyPair(NamedTuple):
@@ -33,8 +36,33 @@ def administrator(disk: Disk, folder: Path) -> tuple[KeyPair, str]:
         access_key, secret_key = generate_key_pair()
         lines = f"export {ACCESS_KEY_VARIABLE}={access_key}\nexport {SECRET_KEY_VARIABLE}={secret_key}\n"
         disk.publish(path, [lines.encode()], private=True)
+    return _key_pair(_read(path), str(path)), str(path)
+
+
+def given_cluster_secret(*, required: bool = False) -> str | None:
+    if not (secret := os.environ.get(SECRET_VARIABLE, "").strip()) and required:
+        raise Invalid(
+            f"Set {SECRET_VARIABLE} to the cluster's secret. "
+            f"If the first gateway was given none, it has made one, in the file {SECRET_FILE} of its folder."
+        )
+    return secret or None
+
+
+def cluster_secret(disk: Disk, folder: Path, *, may_generate: bool) -> tuple[str, str]:
+    """The secret, and where a person can find it."""
+    path = folder / SECRET_FILE
+    if secret := given_cluster_secret(required=not (may_generate or path.exists())):
+        return secret, SECRET_VARIABLE
+    if not path.exists():
+        disk.publish(path, [f"export {SECRET_VARIABLE}={secrets.token_urlsafe(32)}\n".encode()], private=True)
+    if not (secret := (_read(path).get(SECRET_VARIABLE) or "").strip()):
+        raise Invalid(f"{path} must set {SECRET_VARIABLE}.")
+    return secret, str(path)
+
+
+def _read(path: Path) -> Mapping[str, str | None]:
     try:
-        return _key_pair(dotenv_values(path, encoding="utf-8-sig", interpolate=False), str(path)), str(path)
+        return dotenv_values(path, encoding="utf-8-sig", interpolate=False)
     except UnicodeDecodeError:
         raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8, or remove it to get new keys.") from None
 

@@ -1,6 +1,7 @@
 """How a server is to run."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -9,13 +10,16 @@ from hayrick import limits
 from hayrick.errors import Invalid
 from hayrick.model import make_attributes
 from hayrick.objects.settings import Settings
+from hayrick.server.addresses import DEFAULT_HOST, listen_address, parse_address
+from hayrick.server.tls import check_paired
 
 DEFAULT_FOLDER = Path("hayrick-data")
-DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8420
+DEFAULT_PORT = 8420
 DEFAULT_CACHE_CONTROL = "public, max-age=3600"
 
 # A last label of digits would make it an IP address, which has no subdomains.
 _DOMAIN = re.compile(r"(?=.{1,253}$)([a-z0-9_][a-z0-9_-]*\.)*(?!\d+$)[a-z0-9_][a-z0-9_-]*")
+_WINDOW = re.compile(r"\s*(\d\d?)(?:[:.](\d\d))?\s*(?:-|\u2013|to)\s*(\d\d?)(?:[:.](\d\d))?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,17 @@ class Options:
     domain: str | None = None  # As `parse_domain` gives it.
     tls_cert: Path | None = None
     tls_key: Path | None = None
+    tls_ca: Path | None = None
+    catalog: str | None = field(default=None, repr=False)  # It may hold a password.
+    no_store: bool = False
+    store_listen: str | None = None
+    advertise: str | None = None
+    zone: str = ""
 
     def __post_init__(self) -> None:
-        if (self.tls_cert is None) != (self.tls_key is None):
-            raise Invalid("Give both --tls-cert and --tls-key, or neither. They may name the same file.")
+        check_paired(self.tls_cert, self.tls_key)
         self.address()
+        self.store_address()
         make_attributes(headers={"cache-control": self.cache_control})
         if self.workers is not None and not 1 <= self.workers <= limits.WORKERS_MAX:
             raise Invalid(f"The number of workers must be between 1 and {limits.WORKERS_MAX}, not {self.workers}.")
@@ -45,19 +55,39 @@ class Options:
         return "https" if self.tls_cert else "http"
 
     def address(self) -> tuple[str, int]:
-        """From `HOST:PORT`, `[::1]:PORT`, `HOST`, `:PORT`, `PORT` or `http://HOST:PORT/`."""
-        text = self.listen.strip()
-        try:
-            parts = urlsplit(text if "://" in text else f"{self.scheme}://{':' * text.isdigit()}{text}")
-            if parts.scheme not in ("http", "https") or parts.path.strip("/") or not parts.netloc:
-                raise ValueError
-            address = parts.hostname or DEFAULT_HOST, DEFAULT_PORT if parts.port is None else parts.port
-        except ValueError:
-            raise Invalid(f"{self.listen!r} is not an address to listen on. Write it like 127.0.0.1:8420.") from None
-        if parts.scheme != self.scheme:
-            needs = "Drop the http://, or the TLS flags" if self.tls_cert else "It needs --tls-cert and --tls-key"
-            raise Invalid(f"Cannot listen on {text} and serve {self.scheme}. {needs}.")
-        return address
+        return listen_address(self.listen, self.scheme, DEFAULT_PORT)
+
+    def store_address(self) -> tuple[str, tuple[str, int]]:
+        """The scheme and address of the server's own store. By default, any free port beside the server's."""
+        if self.store_listen is None:
+            return "http", (self.address()[0], 0)
+        scheme, host, port = parse_address(self.store_listen, "http", 0, "an address to listen on")
+        if scheme == "https" and not self.tls_cert:
+            raise Invalid(f"Cannot listen on {self.store_listen}. It needs --tls-cert and --tls-key.")
+        return scheme, (host, port)
+
+    @property
+    def asks_for_a_cluster(self) -> bool:
+        return bool(self.catalog or self.no_store or self.settings.cluster_changes.get("copies", 1) > 1)
+
+
+def parse_zone(text: str) -> str:
+    """Letter case and outer spaces do not count, since two spellings would pass for two zones."""
+    zone = unicodedata.normalize("NFKC", text).strip().casefold()
+    if not zone.isprintable() or len(zone) > limits.ZONE_CHARACTERS_MAX:
+        raise Invalid(f"A zone's name must be printable text of at most {limits.ZONE_CHARACTERS_MAX} characters.")
+    return zone
+
+
+def parse_window(text: str) -> tuple[int, int] | None:
+    """Minutes of the day from `02:00-05:30` or `2-5`; None from `never`."""
+    if text.strip().lower() in ("never", "off"):
+        return None
+    if match := _WINDOW.fullmatch(text):
+        hours, minutes = [int(each) for each in match.group(1, 3)], [int(each or 0) for each in match.group(2, 4)]
+        if max(minutes) < 60 and max(ends := [60 * hour + at for hour, at in zip(hours, minutes, strict=True)]) <= 1440:
+            return ends[0], ends[1]
+    raise Invalid(f"{text!r} is not a window. Write it on a 24-hour clock, like 02:00-05:30, or never.")
 
 
 def parse_domain(text: str) -> str:

@@ -1,10 +1,13 @@
 """The listening sockets: one for each worker, so that the kernel spreads connections evenly."""
 
 import errno
+import resource
 import socket
 import time
+from contextlib import suppress
 
 from hayrick.errors import Unavailable
+from hayrick.server.addresses import make_url
 
 BACKLOG = 4096
 _RETRY_S = 0.05
@@ -33,5 +36,10 @@ def listen(host: str, port: int, count: int, patience_s: float) -> list[socket.s
 def url_of(listener: socket.socket, scheme: str) -> str:
     """A URL that reaches the socket from this machine."""
     host, port, *_ = listener.getsockname()
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+    return make_url(scheme, {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
+
+
+def use_all_descriptors() -> None:
+    with suppress(ValueError, OSError):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

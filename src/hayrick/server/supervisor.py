@@ -29,14 +29,13 @@ class Supervisor:
         self._lifeline, self._held_end = os.pipe()
         self._stopping = False
 
-    def run(self, started: Callable[[], None]) -> None:
-        """Returns after SIGTERM or SIGINT, once the workers have finished."""
-        for number in STOP_SIGNALS:
-            signal.signal(number, self._stop)
+    def run(self, started: Callable[[], None], must_end: Callable[[], bool] = lambda: False) -> bool:
+        """Returns once the workers have finished, and gives whether that was for SIGTERM or SIGINT."""
+        handlers = {number: signal.signal(number, self._stop) for number in STOP_SIGNALS}
         workers = [self._start(job) for job in self._jobs]
         try:
             started()
-            while not self._stopping:
+            while not (self._stopping or must_end()):
                 wait([process.sentinel for process, _ in workers if process.is_alive()], _POLL_S)
                 for at, (process, since) in enumerate(workers):
                     if not (process.is_alive() or self._stopping) and time.monotonic() - since >= _LIFETIME_S_MIN:
@@ -44,6 +43,12 @@ class Supervisor:
                         workers[at] = self._start(self._jobs[at])
         finally:
             _end([process for process, _ in workers])
+            os.close(self._lifeline)
+            os.close(self._held_end)
+        if not self._stopping:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+        return self._stopping
 
     def _stop(self, *_: object) -> None:
         self._stopping = True

@@ -17,6 +17,16 @@ class Tls(NamedTuple):
     certificate: str  # The server's own, as PEM: without its chain, and without a key that shares its file.
 
 
+def check_paired(certificate_file: Path | None, key_file: Path | None) -> None:
+    if (certificate_file is None) != (key_file is None):
+        raise Invalid("Give both --tls-cert and --tls-key, or neither. They may name the same file.")
+
+
+def load_optional_tls(certificate_file: Path | None, key_file: Path | None) -> Tls | None:
+    check_paired(certificate_file, key_file)
+    return load_tls(certificate_file, key_file) if certificate_file and key_file else None
+
+
 def load_tls(certificate_file: Path, key_file: Path) -> Tls:
     def refuse_password() -> NoReturn:  # Or OpenSSL would wait for one on the terminal.
         raise Invalid(f"The TLS key {key_file} has a password. Write a copy without one, with `openssl pkey`.")

@@ -6,9 +6,8 @@ import signal
 import socket
 import ssl
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import uvicorn
@@ -16,7 +15,6 @@ import uvicorn
 from hayrick.host.system import system
 from hayrick.limits import CONNECTION_IDLE_S_MAX, PIECE_BYTES_MAX
 from hayrick.objects.box import Box
-from hayrick.server.credentials import KeyPair
 from hayrick.server.options import Options
 from hayrick.server.sockets import BACKLOG
 from hayrick.server.supervisor import STOP_SIGNALS, STOP_TIMEOUT_S
@@ -80,11 +78,10 @@ class _Server(uvicorn.Server):
 
 
 def work(
-    options: Options, keys: Sequence[KeyPair], url: str, tls: ssl.SSLContext | None, listener: socket.socket
+    options: Options, open_box: Callable[[], tuple[Box, App]], tls: ssl.SSLContext | None, listener: socket.socket
 ) -> None:
     system.reuse_heap_blocks(2 * PIECE_BYTES_MAX)
-    box = Box(options.folder, replace(options.settings, resident=True, policy_changes={}))  # The parent made them.
-    app = App(box, keys, url, options.cache_control, options.domain)
+    box, app = open_box()
     config = uvicorn.Config(
         app,
         http=partial(FastLane, app=app, client_timeout_s=options.client_timeout_s),  # type: ignore[arg-type]
@@ -104,7 +101,6 @@ def work(
     for number in STOP_SIGNALS:  # uvicorn raises the signal again when it is done, and that must not skip the close.
         signal.signal(number, server.handle_exit)
     try:
-        box.open_volumes()
         box.start()
         gc.freeze()  # Or each full collection would walk all the modules, with requests waiting.
         server.run([listener])

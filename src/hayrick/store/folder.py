@@ -1,13 +1,15 @@
 """The layout of a data folder."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from hayrick.errors import Corrupt, Unsupported
+from hayrick.errors import Conflict, Corrupt, Unsupported
 from hayrick.host import Host
+from hayrick.volume.aside import DAMAGED, TORN
 from hayrick.volume.files import LOG_PATTERN, VolumeFiles
-from hayrick.volume.superblock import FORMAT_VERSION, check_format_version
+from hayrick.volume.superblock import FORMAT_VERSION, check_format_version, read_superblock
 
 
 class _Version(msgspec.Struct):
@@ -25,6 +27,8 @@ class Folder:
         self.users_lock = self.locks / "users"  # Shared by all who have the folder open.
         self.watermark = self.current / "WATERMARK"
         self.unreconciled = self.current / "UNRECONCILED"  # While it exists, the catalog may lack names.
+        self.in_cluster = root / "CLUSTER"  # While it exists, only a gateway or a store may open the folder.
+        self._disk_id = self.current / "DISK"
         self._version = self.current / "VERSION"
 
     def prepare(self) -> None:
@@ -54,6 +58,38 @@ class Folder:
 
     def format(self, cluster_id: bytes) -> None:
         self._host.disk.publish(self._version, [msgspec.json.encode(_Version(FORMAT_VERSION, cluster_id.hex()))])
+
+    def cluster_id_in_volumes(self) -> bytes | None:
+        for volume_id in self.volume_ids():
+            with suppress(Corrupt):
+                return read_superblock(self._host.disk.open(self.volume(volume_id).log), "A volume").cluster_id
+        return None
+
+    def give_to_cluster(self) -> None:
+        if self.in_cluster.exists():
+            return
+        users = self._host.disk.lock(self.users_lock)
+        if not users.acquire(wait=False):
+            raise Conflict(f"{self.root} cannot join a cluster while a server or another program has it open.")
+        try:
+            self._host.disk.publish(self.in_cluster, [])
+        finally:
+            users.release()
+
+    def disk_id(self) -> int:
+        """By which a cluster knows this folder; 0 if it does not."""
+        try:
+            return int(self._disk_id.read_bytes(), 16)
+        except FileNotFoundError:
+            return 0
+        except ValueError:
+            raise Corrupt(f"{self._disk_id} is damaged. Remove it, and it will be written again.") from None
+
+    def set_disk_id(self, disk_id: int) -> None:
+        self._host.disk.publish(self._disk_id, [b"%016x\n" % disk_id])
+
+    def bytes_set_aside(self) -> int:
+        return sum(path.stat().st_size for kind in (TORN, DAMAGED) for path in self.current.glob(f"*.{kind}"))
 
     def volume(self, volume_id: int) -> VolumeFiles:
         return VolumeFiles(self.current, volume_id)

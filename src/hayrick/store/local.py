@@ -14,6 +14,7 @@ from hayrick.store.space import Space
 from hayrick.store.state import VolumeState
 from hayrick.volume.changes import Change, Outcome, Receipt
 from hayrick.volume.mark import Mark
+from hayrick.volume.view import Relay
 from hayrick.volume.volume import Volume, create_volume
 
 _DESCRIPTORS_PER_VOLUME = 6
@@ -26,7 +27,10 @@ class NoSuchVolume(NotFound):
 class LocalStore:
     """Keeps a bounded set of volumes open. One that is dropped from it closes when its last user is done."""
 
-    def __init__(self, host: Host, folder: Folder, cluster_id: bytes, space: Space, *, resident: bool) -> None:
+    def __init__(
+        self, host: Host, folder: Folder, cluster_id: bytes, space: Space, *, resident: bool, relay: Relay | None = None
+    ) -> None:
+        self._relay = relay
         self.host = host
         self.folder = folder
         self.cluster_id = cluster_id
@@ -46,7 +50,7 @@ class LocalStore:
         files = self.folder.volume(volume_id)
         if not files.log.exists():
             raise NoSuchVolume(f"The file {files.log.name} is missing.")
-        volume = Volume(self.host, files, self.cluster_id, resident=self._resident)
+        volume = Volume(self.host, files, self.cluster_id, resident=self._resident, relay=self._relay)
         with self._changing:
             if len(self.open_volumes) >= self.open_max:
                 del self.open_volumes[next(iter(self.open_volumes))]  # The oldest: ranking by use would tax reads.
@@ -79,8 +83,15 @@ class LocalStore:
         return volume_id
 
     def append(self, volume: Volume, changes: Sequence[Change]) -> list[Outcome]:
-        group = self._written.get(volume.id) or self._written.setdefault(volume.id, GroupCommit())
-        return group.run(changes, partial(volume.append, volume_bytes=self.space.volume_bytes))
+        return self.note_written(volume.id).run(changes, partial(volume.append, volume_bytes=self.space.volume_bytes))
+
+    def note_written(self, volume_id: int) -> GroupCommit[Change, Receipt]:
+        return self._written.get(volume_id) or self._written.setdefault(volume_id, GroupCommit())
+
+    def let_go(self, volume_id: int) -> None:
+        """For a volume whose files are being removed."""
+        with self._changing:
+            self.open_volumes.pop(volume_id, None)
 
     def checkpoint(self) -> None:
         """Syncs the indexes that this process has changed."""

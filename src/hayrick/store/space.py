@@ -27,6 +27,13 @@ class Space:
         self._ballast = folder.root / "ballast"
         self.survey()
 
+    def want_volumes_of(self, volume_bytes: int) -> bool:
+        """Gives whether that is a change."""
+        if is_new := volume_bytes != self._volume_bytes_wanted:
+            self._volume_bytes_wanted = volume_bytes
+            self.survey()
+        return is_new
+
     def survey(self) -> None:
         """Measures the volumes and the disk. All else here works from these figures and the free space."""
         sizes = [self._folder.volume(volume_id).log.stat().st_size for volume_id in self._folder.volume_ids()]

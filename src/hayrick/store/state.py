@@ -19,6 +19,11 @@ class VolumeState(NamedTuple):
     suspect: bool = False  # A read or a write has failed since its last scrub began.
 
     @property
+    def rank(self) -> tuple[int, int]:
+        """Among the members of a volume, the highest has all that the others have."""
+        return self.totals.stamp, self.length
+
+    @property
     def garbage_share(self) -> float:
         return self.totals.dead_bytes / self.length if self.totals.dead_bytes >= _GARBAGE_BYTES_MIN else 0.0
 

@@ -9,18 +9,20 @@ one bad block revives nothing.
 """
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from hayrick.model import Bytes
 from hayrick.volume.index import DELETED, Index
-from hayrick.volume.needle import COMMIT, DATA, HEADER_BYTES, OWNED, PADDING, TOMBSTONE, Draft, Log, Needle
+from hayrick.volume.needle import COMMIT, DATA, HEADER_BYTES, OWNED, PADDING, STAMP, TOMBSTONE, Draft, Log, Needle
 from hayrick.volume.position import Position, Totals, sooner
 from hayrick.volume.scan import Gap
+from hayrick.volume.stamps import encode_stamp
 from hayrick.volume.superblock import BLOCK_BYTES
 
 _RUN = struct.Struct("<II")
 _COMMIT = struct.Struct(f"<q{len(Totals._fields)}qI")
+COMMIT_BYTES_MIN = HEADER_BYTES + 4 + _COMMIT.size
 
 
 class Commit(NamedTuple):
@@ -62,11 +64,12 @@ class Batch:
     """Lays out one batch in memory. It checks nothing and does no I/O."""
 
     def __init__(self, log: Log, start: Position) -> None:
-        self._log = log
+        self.log = log
         self.start = start
         self.end = start.length
         self.next_key, self._live_count, self._live_bytes, self._dead_bytes = start.totals[:4]
-        self._oldest_dead_ns, self.next_expiry_ns = start.totals[4:]
+        self._oldest_dead_ns, self.next_expiry_ns = start.totals[4:6]
+        self._stamp = start.totals[6:]
         self.parts: list[Bytes] = []
         self.placed: dict[int, tuple[int, int]] = {}  # key: (offset, length)
         self.replaced: set[int] = set()
@@ -89,7 +92,7 @@ class Batch:
         if needle.key >= self.next_key:
             self.next_key = needle.key + 1
         own_expiry_ns = needle.own_expiry_ns if needle.expires_ns else 0  # Spares most needles a call.
-        self._place(needle.key, self._log.move(needle, data, self.end), own_expiry_ns)
+        self._place(needle.key, self.log.move(needle, data, self.end), own_expiry_ns)
         if old_length:
             self._supersede(needle.key, old_length, needle.time_ns)
 
@@ -97,6 +100,10 @@ class Batch:
         """`old_length` is 0 if it is not known."""
         self._bury(old_length, time_ns)
         self.deleted.add(key)
+
+    def stamp(self, stamp: int, members: Sequence[int], time_ns: int) -> None:
+        data, self._stamp = encode_stamp(self.start.totals, members), (stamp, self.end)
+        self._append(self.log.encode(self.end, STAMP, 0, stamp, time_ns, 0, Draft(data)))
 
     def finish(self, time_ns: int) -> Position:
         """Appends the closing records, and returns where the log will stand once the batch is written."""
@@ -110,9 +117,10 @@ class Batch:
             if self._oldest_dead_ns:  # Otherwise this is a compaction's list of the dead, and would be written again.
                 self._dead_bytes += length
         sums = self._live_count, self._live_bytes, self._dead_bytes, self._oldest_dead_ns, self.next_expiry_ns
-        fixed = _COMMIT.pack(self.start.length, self.next_key, *sums, len(deleted) // _RUN.size)
+        totals = Totals(self.next_key, *sums, *self._stamp)
+        fixed = _COMMIT.pack(self.start.length, *totals, len(deleted) // _RUN.size)
         self._record(COMMIT, time_ns, fixed + deleted + (_encode_runs(self.replaced) if self.replaced else b""))
-        return Position(self.end, Totals(self.next_key, *sums), self.start.gap_bytes)
+        return Position(self.end, totals, self.start.gap_bytes)
 
     def store_slots(self, index: Index) -> None:
         for key, (offset, length) in self.placed.items():
@@ -121,7 +129,7 @@ class Batch:
             index.store(key, self.start.length, DELETED)
 
     def _place_draft(self, key: int, cookie: int, time_ns: int, expires_ns: int, draft: Draft) -> None:
-        parts = self._log.encode(self.end, DATA, key, cookie, time_ns, expires_ns, draft)
+        parts = self.log.encode(self.end, DATA, key, cookie, time_ns, expires_ns, draft)
         self._place(key, parts, 0 if draft.flags & OWNED else expires_ns)
 
     def _place(self, key: int, parts: tuple[bytes, Bytes, bytes], own_expiry_ns: int) -> None:
@@ -147,10 +155,38 @@ class Batch:
             self._dead_bytes += length
 
     def _record(self, kind: int, time_ns: int, data: bytes) -> int:
-        return self._append(self._log.encode(self.end, kind, 0, 0, time_ns, 0, Draft(data)))
+        return self._append(self.log.encode(self.end, kind, 0, 0, time_ns, 0, Draft(data)))
 
     def _append(self, parts: tuple[bytes, Bytes, bytes]) -> int:
         self.parts += parts
         length = len(parts[0]) + len(parts[1]) + len(parts[2])
         self.end += length
         return length
+
+
+class Laid(NamedTuple):
+    """A finished batch, as a primary hands it to the other copies."""
+
+    start: int
+    data: memoryview
+    totals: Totals
+    placed: dict[int, tuple[int, int]]
+    deleted: set[int]
+    replaced: set[int]
+
+    @staticmethod
+    def of(batch: Batch, end: Position) -> "Laid":
+        data = memoryview(b"".join(batch.parts))
+        return Laid(batch.start.length, data, end.totals, batch.placed, batch.deleted, batch.replaced)
+
+
+class RelayedBatch(Batch):
+    def __init__(self, log: Log, start: Position, laid: Laid) -> None:
+        super().__init__(log, start)
+        self._append((b"", laid.data, b""))
+        self._totals = laid.totals
+        self.next_key = laid.totals.next_key
+        self.placed, self.deleted, self.replaced = laid.placed, laid.deleted, laid.replaced
+
+    def finish(self, time_ns: int) -> Position:
+        return Position(self.end, self._totals, self.start.gap_bytes)

@@ -7,10 +7,10 @@ old file is the volume, and stopping at any point costs only the work.
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from hayrick.errors import Unavailable, disk_errors, is_disk_full
+from hayrick.errors import Corrupt, Unavailable, disk_errors, is_disk_full
 from hayrick.host import Host
 from hayrick.limits import MiB
 from hayrick.model import Bytes, batched
@@ -38,7 +38,7 @@ from hayrick.volume.scan import FRONT_GUESS_BYTES, Gap, scan
 from hayrick.volume.superblock import LOG_START, Superblock
 from hayrick.volume.trail import Trail
 from hayrick.volume.view import View
-from hayrick.volume.volume import Volume
+from hayrick.volume.volume import Volume, swap_in
 
 logger = logging.getLogger(__name__)
 
@@ -68,46 +68,88 @@ def remove_drafts(host: Host, files: VolumeFiles) -> None:
 
 
 def _compact(host: Host, volume: Volume, found_damage: Callable[[], None]) -> Job:
-    old, (start, _) = volume.snapshot()
-    new = _NewFile(host, volume.files, old.log.superblock, start)
-    audit = Audit(old, start.length, start.totals.next_key)
-    trail = Trail(old.log.file, start.length)
-    for found in audit.walk():
-        if isinstance(found, Live):
-            new.copy(found.needle, found.data)
-        elif isinstance(found, Gap):
-            path = volume.files.path(f"{old.file_id:x}-{found.offset}.{DAMAGED}")
-            set_aside(host.disk, old.log.file, found.offset, found.end, path)
-        else:
-            trail.advance(found.offset)
-            yield found
-    for keys in batched(audit.keys(DEAD), _DEAD_KEYS_PER_BATCH):
-        new.carry_deletes(keys)
-        yield Step(start.length, _BATCH_BYTES)
-    for key in audit.keys(GONE):
-        logger.error("Volume %s has lost key %d to damage.", volume.name, key)
-        new.index.store(key, 0, LOST)
-
-    copied_to = start.length
-    for end in volume.tail_ends(copied_to):
-        yield from _copy_tail(old, new, copied_to, end)
-        copied_to = end
-        new.sync()
-    new.sync()
+    rewrite = Rewrite(host, volume)
+    yield from rewrite.copy()
     with volume.locked() as (current, (last, _)):
-        if current.file_id != old.file_id:
-            raise Unavailable(f"Volume {volume.name} was replaced during its compaction.")
-        for _ in _copy_tail(old, new, copied_to, last.length):
-            pass
-        position = new.finish()
-        if any(new.index.find(key)[1] == UNKNOWN for key in audit.keys(UNSEEN)):
-            raise IndexMismatch  # It said that the tail had changed this key, and the tail did not.
-        current.swap_in(new.log.superblock.file_id, position)
+        reclaimed = rewrite.swap_in(current, last)
     volume.note()  # Moves this process over to the new file.
-    if new.has_damage or GONE in audit.fates:
+    if rewrite.has_damage:
         found_damage()
         volume.mark.set_suspect()  # A scrub of the old file is cut short, and must not have the last word.
-    return f"Reclaimed {format_size(max(0, last.length - position.length))}."
+    return describe_reclaimed(reclaimed)
+
+
+def describe_reclaimed(size: int) -> str:
+    return f"Reclaimed {format_size(max(0, size))}."
+
+
+class Rewrite:
+    """One attempt. Both of its steps raise IndexMismatch."""
+
+    def __init__(self, host: Host, volume: Volume) -> None:
+        self._host = host
+        self._volume = volume
+        self._old, (self._start, _) = volume.snapshot()
+        self._new = _NewFile(host, volume.files, self._old.log.superblock, self._start)
+        self._audit = Audit(self._old, self._start.length, self._start.totals.next_key)
+        self._copied_to = self._start.length
+        self.log = self._new.log
+
+    @property
+    def has_damage(self) -> bool:
+        return self._new.has_damage or GONE in self._audit.fates
+
+    def copy(self, *, refuses_damage: bool = False) -> Iterator[Step]:
+        """Copies all but the last few writes."""
+        volume, old, new, audit, length = self._volume, self._old, self._new, self._audit, self._start.length
+        trail = Trail(old.log.file, length)
+        for found in audit.walk():
+            if isinstance(found, Step):
+                trail.advance(found.offset)
+                yield found
+            elif refuses_damage and (isinstance(found, Gap) or found.data is None):
+                raise Corrupt(f"Volume {volume.name} is damaged.")
+            elif isinstance(found, Live):
+                new.copy(found.needle, found.data)
+            else:
+                path = volume.files.path(f"{old.file_id:x}-{found.offset}.{DAMAGED}")
+                set_aside(self._host.disk, old.log.file, found.offset, found.end, path)
+        for keys in batched(audit.keys(DEAD), _DEAD_KEYS_PER_BATCH):
+            new.carry_deletes(keys)
+            yield Step(length, _BATCH_BYTES)
+        for key in audit.keys(GONE):
+            logger.error("Volume %s has lost key %d to damage.", volume.name, key)
+            new.index.store(key, 0, LOST)
+        yield from self.catch_up()
+
+    def catch_up(self) -> Iterator[Step]:
+        for end in self._volume.tail_ends(self._copied_to):
+            yield from _copy_tail(self._old, self._new, self._copied_to, end)
+            self._copied_to = end
+            self._new.sync()
+        self._new.sync()
+
+    def position(self) -> Position:
+        """How much of the new file is written."""
+        return self._new.position()
+
+    def swap_in(self, current: View, last: Position, stamp: tuple[int, Sequence[int]] | None = None) -> int:
+        """Needs the volume's lock. Gives the bytes reclaimed."""
+        volume, new = self._volume, self._new
+        if current.file_id != self._old.file_id:
+            raise Unavailable(f"Volume {volume.name} was replaced during its compaction.")
+        for _ in _copy_tail(self._old, new, self._copied_to, last.length):
+            pass
+        if stamp:
+            new.stamp(*stamp)
+        new.sync()
+        if any(new.index.find(key)[1] == UNKNOWN for key in self._audit.keys(UNSEEN)):
+            raise IndexMismatch  # It said that the tail had changed this key, and the tail did not.
+        files, end = volume.files, new.position()
+        swap_in(
+            self._host.disk, files, volume.mark, (files.next_log, files.next_index), new.log.superblock.file_id, end
+        )
+        return last.length - end.length
 
 
 def _copy_tail(old: View, new: "_NewFile", start: int, stop: int) -> Iterator[Step]:
@@ -170,8 +212,11 @@ class _NewFile:
             self._sent_to = self._synced_to = self._batch.end
             self.index.checkpoint(self._batch.start)
 
-    def finish(self) -> Position:
-        self.sync()
+    def stamp(self, stamp: int, members: Sequence[int]) -> None:
+        self._flush()  # A stamp must begin its batch, since logs are cut back to there.
+        self._batch.stamp(stamp, members, self._host.now_ns())
+
+    def position(self) -> Position:
         return self._batch.start
 
     def _keep_damaged(self, needle: Needle) -> bytes:
@@ -193,7 +238,7 @@ class _NewFile:
 
     def _flush(self) -> None:
         batch = self._batch
-        if batch.placed or batch.deleted:
+        if batch.parts or batch.deleted:
             end = batch.finish(self._host.now_ns())
             self.log.file.write(batch.parts, batch.start.length)
             self.index.make_room(batch.next_key)

@@ -36,7 +36,7 @@ def expire(host: Host, volume: Volume) -> Job:
         if current.file_id == view.file_id and not failed:
             batch = Batch(current.log, last)
             batch.next_expiry_ns = _soonest(next_expiry_ns, scan(view.log, seen_to, last.length))
-            current.commit(batch)
+            current.commit(batch, relay=volume.relay)
     return f"Removed {count} expired blobs."
 
 

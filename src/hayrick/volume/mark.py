@@ -4,6 +4,8 @@
 
 The position moves only after a sync, so however stale it is, the log was durable up to there. That is what tells
 damage, which is kept and reported, from a torn last write, which is cut off.
+
+In a cluster, fence:u64 | ceiling:u64 follow at offset 256. The whole mark lies in one sector.
 """
 
 import struct
@@ -17,6 +19,8 @@ _FILE_BYTES = 512
 _SUSPECT = 8
 _FIELDS = struct.Struct("<QQQ")
 _NOTE = slice(16, 16 + _FIELDS.size + POSITION_BYTES + SEAL_BYTES)
+_WORDS = slice(256, 272)
+_FENCE, _CEILING = range(2)
 
 
 class Note(NamedTuple):
@@ -31,6 +35,7 @@ class Mark:
         self._mapping = file.map(_FILE_BYTES)
         # Readers compare this with the value that they opened the volume under, after each slot they read.
         self.generation = memoryview(self._mapping)[:8].cast("Q")
+        self._words = memoryview(self._mapping)[_WORDS].cast("Q")
 
     def retire_files(self) -> None:
         """Makes every process reopen the log and the index. Call it before replacing either."""
@@ -43,6 +48,27 @@ class Mark:
     def set_suspect(self, suspect: bool = True) -> None:
         """Asks whichever process runs the tasks to check this volume. It needs no lock, so a reader can do it."""
         self._mapping[_SUSPECT] = suspect
+
+    @property
+    def fence(self) -> int:
+        """This copy has promised to take no batch and no stamp under a lower number."""
+        return self._words[_FENCE]
+
+    def raise_fence(self, fence: int) -> None:
+        self._words[_FENCE] = max(fence, self.fence)
+        self.sync()
+
+    @property
+    def ceiling(self) -> int:
+        """Unless it is 0, whatever the log holds past it must be cut off before anything else is done."""
+        return self._words[_CEILING]
+
+    def set_ceiling(self, length: int) -> None:
+        self._words[_CEILING] = length
+        self.sync()
+
+    def forget_note(self) -> None:
+        self._mapping[_NOTE] = bytes(_NOTE.stop - _NOTE.start)
 
     def read(self, file_id: int | None) -> Note | None:
         """The note, if it is about that file; with None, whichever file it is about."""

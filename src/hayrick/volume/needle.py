@@ -48,6 +48,8 @@ _FRONT_BYTES_MAX: Final = 1 << 20  # Bounds what a damaged header can make us re
 _SEED_MODULUS: Final = (1 << 32) - 5
 _PADS: Final = [bytes(-length % ALIGNMENT) for length in range(ALIGNMENT)]
 
+Read = Callable[[int, int], Bytes]  # Like pread: a length and an offset.
+
 
 class Draft(Struct, gc=False):
     """What a writer wants in a needle."""
@@ -125,7 +127,7 @@ class Log:
         file: File,
         superblock: Superblock,
         *,
-        read: Callable[[int, int], Bytes] | None = None,
+        read: Read | None = None,
         on_damage: Callable[[], None] | None = None,
     ) -> None:
         self._read = read or file.read

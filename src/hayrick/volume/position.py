@@ -15,6 +15,8 @@ class Totals(NamedTuple):
     dead_bytes: int = 0
     oldest_dead_ns: int = 0  # When the first needle that is still in this file died; 0 if none has.
     next_expiry_ns: int = 0  # No blob expires before this; 0 if none ever does.
+    stamp: int = 0  # The last generation stamp in the log; 0 if it has none.
+    stamp_at: int = 0  # The offset of that stamp's record.
 
 
 class Position(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hayrick.errors import Corrupt
-from hayrick.volume.needle import ALIGNMENT, COMMIT, MAGIC, TOMBSTONE, Log, Needle
+from hayrick.volume.needle import ALIGNMENT, COMMIT, MAGIC, TOMBSTONE, Log, Needle, Read
 from hayrick.volume.superblock import BLOCK_BYTES
 
 FRONT_GUESS_BYTES = 512
@@ -18,13 +18,18 @@ class Gap(NamedTuple):
     end: int
 
 
-def scan(log: Log, start: int, stop: int, first_read_bytes: int = FRONT_GUESS_BYTES) -> Iterator[Needle | Gap]:
-    """Verifies each front, and the data of tombstones and commits. The last needle may end past `stop`."""
+def scan(
+    log: Log, start: int, stop: int, first_read_bytes: int = FRONT_GUESS_BYTES, search: Read | None = None
+) -> Iterator[Needle | Gap]:
+    """Verifies each front, and the data of tombstones and commits. The last needle may end past `stop`.
+
+    `search` reads the blocks after damage, in place of the file itself.
+    """
     offset = start
     while offset < stop:
         found: Needle | Gap | None = _needle_or_none(log, offset, first_read_bytes)
         if found is None:
-            found = Gap(offset, _next_needle(log, offset + ALIGNMENT, stop))
+            found = Gap(offset, _next_needle(log, offset + ALIGNMENT, stop, search or log.file.read))
         yield found
         offset = found.end
 
@@ -39,12 +44,12 @@ def _needle_or_none(log: Log, offset: int, first_read_bytes: int = FRONT_GUESS_B
     return needle
 
 
-def _next_needle(log: Log, start: int, stop: int) -> int:
+def _next_needle(log: Log, start: int, stop: int, read: Read) -> int:
     """Searches a block at a time, so that a sector which the disk refuses hides only its own block."""
     while start < stop:
         block_end = min(start - start % BLOCK_BYTES + BLOCK_BYTES, stop)
         try:
-            block = log.file.read(block_end - start, start)
+            block = bytes(read(block_end - start, start))
         except OSError:
             block = b""
         at = block.find(MAGIC)

@@ -1,12 +1,14 @@
 """A volume's log and index as one process has them open, and the writes that keep the two in step."""
 
 import logging
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from typing import NoReturn
 
 from hayrick.errors import Corrupt, NoSpace, Unavailable, is_disk_full
 from hayrick.host import Host
 from hayrick.limits import KiB, MiB
+from hayrick.model import Bytes
 from hayrick.volume.address import no_such_blob, volume_name
 from hayrick.volume.aside import TORN, set_aside
 from hayrick.volume.batch import Batch
@@ -17,13 +19,16 @@ from hayrick.volume.needle import DATA, Log, Needle
 from hayrick.volume.position import Position
 from hayrick.volume.replay import replay
 from hayrick.volume.scan import FRONT_GUESS_BYTES
-from hayrick.volume.superblock import read_superblock
+from hayrick.volume.superblock import Superblock, read_superblock
 
 logger = logging.getLogger(__name__)
 
 _CHECKPOINT_BYTES = 256 * MiB  # The most that a restart has to replay.
 _RESERVE_STEP_BYTES_MIN, _RESERVE_STEP_BYTES_MAX = 64 * KiB, 64 * MiB
 _COPY_BYTES = 1 * MiB
+
+# Entering refuses a copy that may not write. What it gives sends the batch on, and leaving waits for the answers.
+Relay = Callable[[Superblock, Batch, Position], AbstractContextManager[Callable[[], None]]]
 
 
 class View:
@@ -59,6 +64,8 @@ class View:
             state, last = self._own_last
             if state == self._shared_state() and last.durable.length == self.log.file.size():
                 return last
+        if self._mark.ceiling:
+            self._cut_to_ceiling()
         note = self._mark.read(self.file_id)
         position = self.index.position()
         size = self._trusted_size(note)
@@ -101,7 +108,7 @@ class View:
             raise self.log.damage(offset)
         return needle
 
-    def commit(self, batch: Batch, volume_bytes: int = 0) -> Position:
+    def commit(self, batch: Batch, volume_bytes: int = 0, relay: Relay | None = None) -> Position:
         """Makes the batch durable and then visible, or neither. Space is reserved ahead, up to `volume_bytes`."""
         if self._own_last is None and self.log.superblock.next_key:
             self._secure_note(batch.start)
@@ -110,7 +117,7 @@ class View:
             self._reserved_to = min(batch.end + step, volume_bytes)
             with suppress(OSError):  # The batch itself may still fit.
                 self.log.file.reserve(self._reserved_to - batch.start.length, batch.start.length)
-        end = self._append(batch, self.index)
+        end = self._append(batch, self.index, relay)
         self._own_last = self._shared_state(), Note(end)
         if end.length >= self._checkpoint_due:
             covered = self.index.covered()  # Another process may have moved it on.
@@ -132,15 +139,38 @@ class View:
             logger.warning("%s could not sync its index (%s); it will be rebuilt.", self._name, error.strerror)
             self.index.disown()
 
-    def swap_in(self, file_id: int, position: Position) -> None:
-        """Puts a compaction's synced files in place. The log's rename decides; the rest could be made again."""
-        disk, files = self._host.disk, self._files
-        self._mark.retire_files()
-        disk.rename(files.next_log, files.log)
-        disk.rename(files.next_index, files.index)
-        disk.sync_folder(files.folder)
-        self._mark.write(file_id, Note(position))
-        self._mark.sync()
+    def cut_back(self, length: int) -> Note:
+        """Drops batches that the other copies do not have."""
+        self._own_last = None
+        self._mark.set_ceiling(length)
+        return self.catch_up()
+
+    def extend(self, position: Position, copy: Callable[[], Position]) -> Note:
+        """`copy` writes many batches at once, so a crash could leave holes in them. The ceiling then drops them all."""
+        self._own_last = None
+        self._mark.set_ceiling(position.length)
+        end = copy()
+        self.log.file.truncate(end.length)
+        self._sync(position)
+        self._mark.write(self.file_id, Note(end))
+        self._mark.set_ceiling(0)
+        return self.catch_up()
+
+    def overwrite(self, parts: list[Bytes], offset: int, position: Position) -> None:
+        """Puts back the bytes that belong there."""
+        self.log.file.write(parts, offset)
+        self._sync(position)
+
+    def _cut_to_ceiling(self) -> None:
+        ceiling, note, file = self._mark.ceiling, self._mark.read(self.file_id), self.log.file
+        self._reserved_to = 0
+        file.truncate(min(ceiling, file.size()))
+        file.sync()
+        if note is None or note.durable.length > ceiling:
+            self._mark.forget_note()
+            self.rebuild_index()
+            self._host.disk.sync_folder(self._files.folder)
+        self._mark.set_ceiling(0)
 
     def _secure_note(self, position: Position) -> None:
         """A compaction may have stopped short of syncing its note, without which a torn write passes for damage."""
@@ -151,21 +181,30 @@ class View:
     def _shared_state(self) -> bytes:
         return self._mark.raw() + self.index.raw_header()
 
-    def _append(self, batch: Batch, index: Index) -> Position:
+    def _append(self, batch: Batch, index: Index, relay: Relay | None = None) -> Position:
         end = batch.finish(self._host.now_ns())
         if end.length > LOG_BYTES_MAX:
             raise NoSpace(f"{self._name} cannot grow any further until it is compacted.")
         index.make_room(batch.next_key)
-        self._write(batch)
+        if relay:
+            with relay(self.log.superblock, batch, end) as send:
+                self._write(batch)
+                send()
+                self._make_durable(batch, end)
+        else:
+            self._write(batch)
+            self._make_durable(batch, end)
+        batch.store_slots(index)
+        index.note_applied(end)
+        return end
+
+    def _make_durable(self, batch: Batch, end: Position) -> None:
         self._sync(batch.start)
         self._mark.write(self.file_id, Note(end))
         if batch.replaced:
             # Without this proof, damage to the batch would pass for a torn write and bring the old bytes back.
             with suppress(OSError):
                 self._mark.sync()
-        batch.store_slots(index)
-        index.note_applied(end)
-        return end
 
     def _write(self, batch: Batch) -> None:
         try:
@@ -218,7 +257,7 @@ class View:
         if note is None:
             self._mark.sync()  # Only with a note on the disk can the next torn write be told from damage.
         index.note_applied(position)
-        if torn_deletes:
+        if torn_deletes and not position.totals.stamp:  # A copy must not write what the others lack.
             position = self._delete_again(index, position, torn_deletes)
         return Note(position, failed)
 

@@ -6,10 +6,12 @@ Reads take no lock. Whoever writes holds the lock file from its checks until the
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from weakref import WeakSet
 
 from hayrick.errors import Corrupt, Error, NotFound, WouldBlock, disk_errors
 from hayrick.host import Host
+from hayrick.host.disk import Disk
 from hayrick.limits import KiB
 from hayrick.volume.address import no_such_blob, volume_name
 from hayrick.volume.batch import Batch
@@ -21,7 +23,7 @@ from hayrick.volume.needle import DATA, Log, Needle
 from hayrick.volume.position import Position
 from hayrick.volume.scan import FRONT_GUESS_BYTES
 from hayrick.volume.superblock import Superblock
-from hayrick.volume.view import View
+from hayrick.volume.view import Relay, View
 
 _TAIL_BYTES_LOCKED = 256 * KiB
 _TAIL_ROUNDS_MAX = 8
@@ -30,12 +32,25 @@ Place = tuple[Log, int, int]  # log, offset, rounded-up length. It keeps that fi
 
 
 def create_volume(host: Host, files: VolumeFiles, cluster_id: bytes) -> None:
-    superblock = Superblock(cluster_id, files.volume_id, host.random_id(), next_key=0)
+    create_log(host, files, Superblock(cluster_id, files.volume_id, host.random_id(), next_key=0))
+
+
+def create_log(host: Host, files: VolumeFiles, superblock: Superblock) -> None:
     mark = Mark(host.disk.create(files.lock), host.disk.boot_id)
     mark.write(superblock.file_id, Note(Position.start_of(superblock)))
     mark.sync()
     Index.create(host.disk, files.index, superblock, resident=False)
     host.disk.publish(files.log, [superblock.encode()])
+
+
+def swap_in(disk: Disk, files: VolumeFiles, mark: Mark, new: tuple[Path, Path], file_id: int, end: Position) -> None:
+    """Puts a synced log and its index in place, under the lock. The log's rename decides; the rest could be redone."""
+    mark.retire_files()
+    disk.rename(new[0], files.log)
+    disk.rename(new[1], files.index)
+    disk.sync_folder(files.folder)
+    mark.write(file_id, Note(end))
+    mark.sync()
 
 
 def read_place(place: Place, key: int, cookie: int, bytes_max: int, wait: bool) -> Needle:
@@ -50,7 +65,10 @@ def read_place(place: Place, key: int, cookie: int, bytes_max: int, wait: bool) 
 
 
 class Volume:
-    def __init__(self, host: Host, files: VolumeFiles, cluster_id: bytes, *, resident: bool = False) -> None:
+    def __init__(
+        self, host: Host, files: VolumeFiles, cluster_id: bytes, *, resident: bool = False, relay: Relay | None = None
+    ) -> None:
+        self.relay = relay
         self.files = files
         self.id = files.volume_id
         self.name = volume_name(self.id)
@@ -117,7 +135,7 @@ class Volume:
             front_of = partial(view.front_of, position=position)
             outcomes = Admission(batch, self.id, front_of, self._host.now_ns(), volume_bytes).admit(changes, cookies)
             if batch.placed or batch.deleted:
-                view.commit(batch, volume_bytes)
+                view.commit(batch, volume_bytes, self.relay)
             return outcomes
 
     def note(self) -> Note:
@@ -145,6 +163,11 @@ class Volume:
     def checkpoint(self) -> None:
         with self.locked() as (view, note):
             view.checkpoint(note.durable)
+
+    @property
+    def log(self) -> Log:
+        """The file that was current when this was last locked."""
+        return self._view.log
 
     @property
     def is_retired(self) -> bool:

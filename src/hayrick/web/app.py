@@ -13,9 +13,11 @@ from hayrick.objects.box import Box
 from hayrick.web import native
 from hayrick.web.auth.authority import Authority
 from hayrick.web.blob_routes import BlobRoutes
+from hayrick.web.content import first_read_bytes
 from hayrick.web.failures import native_failure
 from hayrick.web.gatherer import Gatherer
 from hayrick.web.hosts import Hosts
+from hayrick.web.joining import Door
 from hayrick.web.messages import Headers, Message, Receive, Request, Response, Send
 from hayrick.web.s3.failures import s3_failure
 from hayrick.web.s3.front import S3
@@ -25,20 +27,27 @@ from hayrick.web.threads import Threads
 logger = logging.getLogger(__name__)
 
 _BLOBS = b"/v1/blobs"
-_A_BLOB = b"/v1/blobs/"
+A_BLOB = b"/v1/blobs/"
 _SLASH, _HASH = b"/#"
 
 
 class App:
     def __init__(
-        self, box: Box, administrator_keys: Iterable[tuple[str, str]], url: str, cache_control: str, domain: str | None
+        self,
+        box: Box,
+        administrator_keys: Iterable[tuple[str, str]],
+        url: str,
+        cache_control: str,
+        domain: str | None,
+        door: Door,
     ) -> None:
         self._hosts = hosts = Hosts(domain)
         self._has_domain = bool(domain)
         authority = Authority(box, administrator_keys, hosts)
         self._threads = threads = Threads()
         self._blobs = BlobRoutes(box, cache_control)
-        self._native = native.Native(box, self._blobs, authority, threads, url)
+        self._open_blob = box.blobs.open
+        self._native = native.Native(box, self._blobs, authority, threads, url, door)
         self._s3 = S3(box, authority, hosts, threads)
         self._new_blobs = Gatherer(self._blobs.create)
         self._new_objects = Gatherer(partial(put_small, box))
@@ -51,12 +60,17 @@ class App:
     def read_now(self, url: bytes, headers: Headers) -> Response | None:
         """The answer to a GET, if it is a success that needs no waiting. ASGI answers all others."""
         try:
-            if url.startswith(_A_BLOB) and not (self._has_domain and self._hosts.bucket_of(headers)):
-                return self._blobs.read(url[len(_A_BLOB) :].decode("latin-1"), headers, True, False)
+            if url.startswith(A_BLOB) and not (self._has_domain and self._hosts.bucket_of(headers)):
+                needle = self._open_blob(url[len(A_BLOB) :].decode("latin-1"), first_read_bytes(headers, True), False)
+                return self._blobs.respond(needle, headers, True, False)
             if self._is_plain_s3(url, headers):
                 return self._s3.read_now(url, headers)
         except (Error, WouldBlock):
             pass
+        return None
+
+    def admit_get(self, url: bytes, headers: Headers) -> Gatherer[Any] | None:
+        """Where a GET that `read_now` could not answer may join a batch."""
         return None
 
     def admit_put(self, method: bytes, url: bytes, headers: Headers) -> tuple[Gatherer[Any], object] | None:
@@ -85,12 +99,13 @@ class App:
     def _is_plain_s3(self, url: bytes, headers: Headers) -> bool:
         return url[0] == _SLASH and _HASH not in url and url.isascii() and not self._is_native(url, headers)
 
+    async def _handle(self, request: Request) -> Response:
+        return await (self._native if self._is_native(request.path, request.headers) else self._s3).handle(request)
+
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            response = await (self._native if self._is_native(request.path, request.headers) else self._s3).handle(
-                request
-            )
+            response = await self._handle(request)
         except Error as error:
             response = native_failure(error)
 

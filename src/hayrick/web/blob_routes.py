@@ -13,7 +13,7 @@ from hayrick.objects.meta import blob_meta
 from hayrick.objects.reading import FRONT, needle_chunks
 from hayrick.volume.address import ADDRESS_BYTES, unpack_address
 from hayrick.volume.changes import Receipt
-from hayrick.volume.needle import Draft
+from hayrick.volume.needle import Draft, Needle
 from hayrick.web.conditions import CONDITIONS, check_write
 from hayrick.web.content import describe, fill, first_read_bytes, select, with_expiry
 from hayrick.web.failures import native_failure
@@ -40,7 +40,11 @@ class BlobRoutes:
         self._plain_description = description(b"")
 
     def read(self, blob_id: str, headers: Headers, with_body: bool, wait: bool) -> Response:
-        needle = self._blobs.open(blob_id, first_read_bytes(headers, with_body), wait)
+        return self.respond(
+            self._blobs.open(blob_id, first_read_bytes(headers, with_body), wait), headers, with_body, wait
+        )
+
+    def respond(self, needle: Needle, headers: Headers, with_body: bool, wait: bool) -> Response:
         time_ns, size = needle.time_ns, needle.size
         description = self._description(bytes(needle.meta)) if needle.meta else self._plain_description
         if needle.expires_ns:

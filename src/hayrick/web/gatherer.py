@@ -1,4 +1,4 @@
-"""Group commit for the fast lane: while one batch syncs in a thread, the event loop gathers the next."""
+"""Group commit for the fast lane: while a thread sees to one batch, the event loop gathers the next."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from hayrick.errors import Error
 from hayrick.web.failures import native_failure
@@ -17,24 +17,24 @@ from hayrick.web.messages import Response
 
 logger = logging.getLogger(__name__)
 
-Head = TypeVar("Head")  # What is known of a put before its body.
-Answer = Callable[[Response], None]
+Item = TypeVar("Item")
+Answer = Callable[[Any], None]  # Takes what the batch gave for its item.
 
 _LINGER_S_MAX = 0.005
 _NOBODY_WAITS = sys.maxsize
 
 
-class Gatherer(Generic[Head]):
-    """The queue is bounded by the connections, since each has at most one put in it.
+class Gatherer(Generic[Item]):
+    """The queue is bounded by the connections, since each has at most one request in it.
 
     Busy clients send again as soon as they are answered. Starting on the first of them would split them into small
     groups that each pay for a sync, so after a batch the thread lingers until as many are back as there were, for no
     longer than that batch took. A lone client is never kept waiting.
     """
 
-    def __init__(self, commit: Callable[[list[tuple[Head, bytes]]], list[Response]]) -> None:
+    def __init__(self, commit: Callable[[list[Item]], Sequence[Response | None]]) -> None:
         self._commit = commit
-        self._queue: deque[tuple[tuple[Head, bytes], Answer]] = deque()
+        self._queue: deque[tuple[Item, Answer]] = deque()
         self._wake_at = _NOBODY_WAITS  # The queue's length that the thread is waiting for.
         self._wakes: SimpleQueue[None] = SimpleQueue()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -42,9 +42,9 @@ class Gatherer(Generic[Head]):
         self._thread = threading.Thread(target=self._work, name="hayrick-commit", daemon=True)
         self._thread.start()
 
-    def submit(self, put: tuple[Head, bytes], answer: Answer) -> None:
+    def submit(self, item: Item, answer: Answer) -> None:
         loop = self._loop = self._loop or asyncio.get_running_loop()
-        self._queue.append((put, answer))
+        self._queue.append((item, answer))
         if len(self._queue) >= self._wake_at:
             self._wake_at = _NOBODY_WAITS
             loop.call_soon(self._wakes.put, None)  # After the other sockets that are ready now.
@@ -62,7 +62,7 @@ class Gatherer(Generic[Head]):
                 continue
             began_s = time.monotonic()
             batch = [queue.popleft() for _ in range(len(queue))]
-            responses = self._answers_to([put for put, _ in batch])
+            responses = self._answers_to([item for item, _ in batch])
             expected = len(batch) + len(queue)
             with suppress(RuntimeError):  # The loop has closed.
                 assert self._loop
@@ -78,14 +78,14 @@ class Gatherer(Generic[Head]):
                 self._wakes.get(timeout=timeout_s)
         self._wake_at = _NOBODY_WAITS
 
-    def _answers_to(self, puts: list[tuple[Head, bytes]]) -> list[Response]:
+    def _answers_to(self, items: list[Item]) -> Sequence[Response | None]:
         try:
-            return self._commit(puts)
+            return self._commit(items)
         except Exception:
-            logger.exception("A batch of puts failed.")
-            return [native_failure(Error("The server failed; its log says why."))] * len(puts)
+            logger.exception("A batch of requests failed.")
+            return [native_failure(Error("The server failed; its log says why."))] * len(items)
 
 
-def _deliver(batch: Sequence[tuple[object, Answer]], responses: list[Response]) -> None:
+def _deliver(batch: Sequence[tuple[object, Answer]], responses: Sequence[Response | None]) -> None:
     for (_, answer), response in zip(batch, responses, strict=True):
         answer(response)

@@ -6,6 +6,7 @@ The limits on a head's size and on slow clients live here too, since only the pr
 
 import asyncio
 from collections.abc import Sized
+from functools import partial
 from typing import Any
 
 import httptools
@@ -16,7 +17,7 @@ from hayrick.errors import Error, Invalid, Unsupported
 from hayrick.limits import REQUEST_HEAD_BYTES_MAX, KiB
 from hayrick.web.app import App
 from hayrick.web.gatherer import Gatherer
-from hayrick.web.messages import Headers, Response
+from hayrick.web.messages import NO_CONTENT, Headers, Response
 from hayrick.web.patience import Patience, Waiting
 
 _BODY_BYTES_MAX = 512 * KiB
@@ -34,6 +35,17 @@ class _PutInProgress:
     response_started = response_complete = disconnected = False
     keep_alive = True
     message_event = asyncio.Event()  # uvicorn sets it when the connection is lost; nobody waits for it.
+
+
+class _ParsedGet:
+    """Stands in for the parser, as it was after a plain GET."""
+
+    def __init__(self, keep_alive: bool) -> None:
+        self.should_keep_alive = lambda: keep_alive
+
+    get_http_version = staticmethod(lambda: "1.1")
+    get_method = staticmethod(lambda: b"GET")
+    should_upgrade = staticmethod(lambda: False)
 
 
 class _BoundedFlow(FlowControl):
@@ -56,6 +68,7 @@ class FastLane(HttpToolsProtocol):
         "_bytes_received",
         "_fields",
         "_gatherer",
+        "_get",
         "_head_bytes",
         "_in_uvicorn",
         "_last_head",
@@ -85,6 +98,7 @@ class FastLane(HttpToolsProtocol):
         self._unparsed_bytes = 0
         self._in_uvicorn = False  # Whether the body that is arriving is uvicorn's.
         self._gatherer: Gatherer[Any] | None = None
+        self._get: tuple[bytes, Headers] | None = None  # One that a batch is answering.
         self._admitted: object = None  # What the gatherer needs beside the body.
         self._body: list[bytes] = []
         self._after_upgrade: list[bytes] = []
@@ -128,6 +142,8 @@ class FastLane(HttpToolsProtocol):
             fields[name] = fields[name] + b"," + value if name in fields else value
 
     def on_headers_complete(self) -> None:
+        if self._get:  # Answers go out in order, and only uvicorn can queue them.
+            self._give_up_get(self._get)
         url, fields, parser, cycle = self._url, self._fields, self.parser, self.cycle
         if self._head_bytes + len(url) > REQUEST_HEAD_BYTES_MAX:
             raise _HEAD_TOO_LARGE.with_traceback(None)
@@ -143,9 +159,16 @@ class FastLane(HttpToolsProtocol):
         ):
             method = parser.get_method()
             if b"content-length" not in fields:
-                if method == b"GET" and (response := self._web.read_now(url, fields)):
-                    self._write(response)
-                    return
+                if method == b"GET":
+                    if response := self._web.read_now(url, fields):
+                        self._write(response)
+                        return
+                    if (gatherer := self._web.admit_get(url, fields)) and parser.get_http_version() == "1.1":
+                        self._last_head = self._get = get = url, fields
+                        self._put.response_complete = False
+                        self.cycle = self._put  # type: ignore[assignment]
+                        gatherer.submit(get, partial(self._answer_get, get))
+                        return
             elif (
                 len(length := fields[b"content-length"]) <= _LENGTH_DIGITS_MAX
                 and int(length) <= _BODY_BYTES_MAX
@@ -261,6 +284,28 @@ class FastLane(HttpToolsProtocol):
         line = b"%b %b HTTP/%b\r\n" % (self.parser.get_method(), url, self.parser.get_http_version().encode())
         self.parser = httptools.HttpRequestParser(self)
         self.data_received(line + b"".join(b"%b: %b\r\n" % field for field in fields.items()) + b"\r\n" + rest)
+
+    def _answer_get(self, get: tuple[bytes, Headers], response: Response | None) -> None:
+        if self._get is not get:
+            return
+        if response or self.transport.is_closing():
+            self._get = None
+            self._answer_put(response or NO_CONTENT)
+        else:
+            self._give_up_get(get)
+
+    def _give_up_get(self, get: tuple[bytes, Headers]) -> None:
+        """Replays it to uvicorn, which must not ask the parser: that has moved on."""
+        self._get, self._put.response_complete = None, True
+        parser, self.parser = self.parser, _ParsedGet(self._put.keep_alive)  # type: ignore[assignment]
+        try:
+            self._hand_to_uvicorn(*get)
+            self._in_uvicorn = False
+            super().on_message_complete()
+        except Error as error:
+            self._refuse(error)
+        finally:
+            self.parser = parser
 
     def _answer_put(self, response: Response) -> None:
         self._put.response_complete = True

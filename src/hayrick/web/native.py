@@ -15,6 +15,7 @@ from hayrick.web.auth.authority import Authority
 from hayrick.web.batch_routes import run_batch
 from hayrick.web.blob_routes import BlobRoutes
 from hayrick.web.failures import MethodNotAllowed
+from hayrick.web.joining import Door, register
 from hayrick.web.messages import Headers, Request, Response, json_response, page_limit
 from hayrick.web.threads import Threads
 from hayrick.web.upkeep_routes import bucket_ttl, fsck, queue_tasks, read_order
@@ -24,12 +25,15 @@ _PARAMETERS = {"blobs": {"after", "limit"}, "buckets": {"prefix", "delimiter", "
 
 
 class Native:
-    def __init__(self, box: Box, blobs: BlobRoutes, authority: Authority, threads: Threads, url: str) -> None:
+    def __init__(
+        self, box: Box, blobs: BlobRoutes, authority: Authority, threads: Threads, url: str, door: Door
+    ) -> None:
         self._box = box
         self._blobs = blobs
         self._authority = authority
         self._threads = threads
         self._url = url
+        self._door = door
 
     def authorised(self, headers: Headers, right: Right, bucket: str | None = None) -> Caller:
         if (caller := self._authority.by_basic(headers)) is None:
@@ -46,8 +50,9 @@ class Native:
                 read = partial(self._blobs.read, "/".join([first, *more]), headers, request.method == "GET")
                 return await threads.read_warm_or_cold(read)
             case ["health"] if reads:
-                await threads.read(box.catalog.last_edit_number)
-                return json_response(200, {"status": "ok"})
+                return json_response(200, {"status": await threads.read(box.health)})
+            case ["cluster", "register"]:
+                return await register(self._door, threads, request)
         right = _right_for(route, reads)
         caller = self.authorised(headers, *right)
         request.authorise_again = partial(box.access.authorise, caller, *right)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import ParamSpec, TypeVar
 
@@ -18,6 +19,7 @@ class Threads:
     """Two pools, so that writers waiting for a sync never hold up a cold read."""
 
     def __init__(self) -> None:
+        self.has_warm_reads = True
         self._readers = ThreadPoolExecutor(_THREADS_PER_POOL, "hayrick-read")
         self._writers = ThreadPoolExecutor(_THREADS_PER_POOL, "hayrick-write")
 
@@ -29,10 +31,10 @@ class Threads:
 
     async def read_warm_or_cold(self, read: Callable[[bool], T]) -> T:
         """`read` takes whether it may wait."""
-        try:
-            return read(False)
-        except WouldBlock:
-            return await self.read(read, True)
+        if self.has_warm_reads:
+            with suppress(WouldBlock):
+                return read(False)
+        return await self.read(read, True)
 
     def close(self) -> None:
         self._readers.shutdown(cancel_futures=True)

@@ -7,8 +7,10 @@ from hayrick.accounts import NOBODY
 from hayrick.errors import Error
 from hayrick.model import encode_name
 from hayrick.objects.box import Box
+from hayrick.objects.stored import StoredObject
 from hayrick.web.auth.authority import Authority
 from hayrick.web.auth.query import split_query
+from hayrick.web.content import first_read_bytes
 from hayrick.web.hosts import Hosts, origin_of
 from hayrick.web.messages import Headers, Request, Response, path_text
 from hayrick.web.payload import CHECKSUM_HEADERS, verified
@@ -17,7 +19,7 @@ from hayrick.web.s3.cors import cors_lines, preflight
 from hayrick.web.s3.failures import s3_failure
 from hayrick.web.s3.operations import COMPLETE_UPLOAD, GET_OBJECT, POST_OBJECT, PUT_OBJECT, Operation, operation_for
 from hayrick.web.s3.posting import post_object
-from hayrick.web.s3.reading import get_object
+from hayrick.web.s3.reading import get_object, object_response
 from hayrick.web.threads import Threads
 
 
@@ -31,13 +33,23 @@ class S3:
 
     def read_now(self, url: bytes, headers: Headers) -> Response | None:
         """For the lane: the answer to a GetObject that needs no waiting."""
+        if (call := self.admit_get(url, headers)) is None:
+            return None
+        found = self._box.names.open_as(
+            call.caller, call.bucket, call.name, first_read_bytes(call.headers, True), False
+        )
+        return self.respond_now(call, found)
+
+    def admit_get(self, url: bytes, headers: Headers) -> Call | None:
+        """For the lane: the call, if it is a GetObject."""
         path, _, query = url.partition(b"?")
         call = self._addressed(path, headers)
-        if not call.name or self._admit("GET", call, path, query) is not GET_OBJECT:
-            return None
-        response = get_object(self._box, call, True, False)
+        return call if call.name and self._admit("GET", call, path, query) is GET_OBJECT else None
+
+    def respond_now(self, call: Call, found: StoredObject) -> Response:
+        response = object_response(self._box, call, found, True, False)
         if rules := self._access.settings(call.bucket).cors:
-            response.head += cors_lines(rules, "GET", headers)
+            response.head += cors_lines(rules, "GET", call.headers)
         return response
 
     def admit_put(self, url: bytes, headers: Headers) -> Call | None:

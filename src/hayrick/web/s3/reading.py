@@ -13,6 +13,7 @@ from hayrick.objects.box import Box
 from hayrick.objects.meta import HeadMeta, PartMeta, decode_parts
 from hayrick.objects.reading import FRONT
 from hayrick.objects.rights import is_allowed
+from hayrick.objects.stored import StoredObject
 from hayrick.web.content import describe, fill, first_read_bytes, select, with_expiry
 from hayrick.web.messages import Headers, Response, page_limit, whole_number
 from hayrick.web.s3.call import Call, checksum_element, checksum_elements, checksum_line, checksum_lines, quoted
@@ -25,9 +26,12 @@ _MODIFIED_LINE = wire.MODIFIED_HEADER.encode() + b": %d\r\n"
 
 
 def get_object(box: Box, call: Call, with_body: bool, wait: bool) -> Response:
-    headers = call.headers
-    found = box.names.open_as(call.caller, call.bucket, call.name, first_read_bytes(headers, with_body), wait)
-    row, meta = found.row, found.meta
+    found = box.names.open_as(call.caller, call.bucket, call.name, first_read_bytes(call.headers, with_body), wait)
+    return object_response(box, call, found, with_body, wait)
+
+
+def object_response(box: Box, call: Call, found: StoredObject, with_body: bool, wait: bool) -> Response:
+    headers, row, meta = call.headers, found.row, found.meta
     attributes, size, part = meta.attributes, row.size, None
     if call.query:
         attributes = _overridden(attributes, call)

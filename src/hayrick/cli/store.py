@@ -1,0 +1,76 @@
+"""`hayrick store`."""
+
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from hayrick.cli.arguments import argument
+from hayrick.cli.serve import log_as_a_server, optional_file
+from hayrick.cli.terminal import counted, say
+from hayrick.errors import Invalid
+from hayrick.server.addresses import advertised, listen_address, make_url, parse_address
+from hayrick.server.options import DEFAULT_PORT, parse_zone
+
+_DEFAULT_PORT = DEFAULT_PORT + 1
+
+
+def store(
+    *folders: Annotated[Path, argument("DIR")],
+    join: Annotated[str, Parameter(metavar="URL[,URL...]")],
+    listen: Annotated[str, Parameter(metavar="HOST:PORT")] = f"127.0.0.1:{_DEFAULT_PORT}",
+    advertise: Annotated[str | None, Parameter(metavar="URL")] = None,
+    zone: Annotated[str, Parameter(metavar="NAME", show_default=False)] = "",
+    tls_cert: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    tls_key: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    tls_ca: Annotated[str | None, Parameter(metavar="FILE")] = None,
+) -> None:
+    """Give this machine's disks to a cluster.
+
+    It needs the cluster's HAYRICK_CLUSTER_SECRET in the environment.
+
+    Example: `hayrick store /mnt/a /mnt/b --join http://10.0.0.1:8420 --listen 10.0.0.2:8421 --zone rack2`
+
+    Args:
+        folders: One folder on each disk. They are created if need be.
+        join: The gateways. Any one of them will do.
+        listen: The address to listen on. Port 0 takes any free port.
+        advertise: The URL at which the others reach this store, if that is not where it listens.
+        zone: What fails together, such as a rack. A volume's copies go to different zones.
+        tls_cert: The certificate for TLS, followed by its chain, in PEM form.
+        tls_key: Its private key, in PEM form and without a password.
+        tls_ca: The authority of the other machines' certificates. By default, the system's.
+    """
+    from hayrick.node.links import Links
+    from hayrick.server.credentials import given_cluster_secret
+    from hayrick.server.registering import register_at
+    from hayrick.server.sockets import listen as listen_on
+    from hayrick.server.sockets import use_all_descriptors
+    from hayrick.server.store import StoreProcess
+    from hayrick.server.tls import load_optional_tls
+
+    log_as_a_server()
+    addresses = [
+        parse_address(each, "http", DEFAULT_PORT, "a gateway's URL") for each in join.replace(",", " ").split()
+    ]
+    if not (folders and addresses):
+        raise Invalid("A store needs a folder and a gateway: hayrick store DIR --join URL.")
+    gateways, zone = [make_url(*address) for address in addresses], parse_zone(zone)
+    tls = load_optional_tls(optional_file(tls_cert), optional_file(tls_key))
+    links = Links(given_cluster_secret(required=True) or "", optional_file(tls_ca))
+    links.tls()
+    use_all_descriptors()
+    scheme = "https" if tls else "http"
+    (listening,) = listen_on(*listen_address(listen, scheme, _DEFAULT_PORT), 1, 0)
+    url = advertised(advertise, scheme, listening)
+
+    def joined(disk_count: int) -> None:
+        say(f"Hayrick is storing on {counted(disk_count, 'disk')} at {url} for {', '.join(gateways)}. Ctrl-C stops it.")
+        sys.stdout.flush()
+
+    roots = [Path(os.path.expanduser(folder)) for folder in folders]
+    process = StoreProcess(url, links, partial(register_at, gateways, links))
+    process.run(roots, zone, listening, tls.context if tls else None, joined)

@@ -1,0 +1,105 @@
+"""The cluster as the catalog had it at one moment. It never changes, so planners can take it as it is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+
+from hayrick.cluster.timing import Timing
+from hayrick.errors import Unavailable
+from hayrick.node.messages import Peer
+from hayrick.topology import MODE_ID, DiskRecord, MapRecord, Mode, Placement, StoreRecord
+
+
+@dataclass(frozen=True)
+class ClusterMap:
+    version: int = 0
+    mode: Mode = field(default_factory=lambda: Mode(MODE_ID))
+    stores: dict[int, StoreRecord] = field(default_factory=dict)
+    disks: dict[int, DiskRecord] = field(default_factory=dict)
+    placements: dict[int, Placement] = field(default_factory=dict)
+
+    def updated(self, changes: Iterable[tuple[int, int, MapRecord | None]]) -> "ClusterMap":
+        version, mode = self.version, self.mode
+        stores, disks, placements = dict(self.stores), dict(self.disks), dict(self.placements)
+        for version, record_id, record in changes:  # noqa: B007
+            match record:
+                case Placement():
+                    placements[record_id] = record
+                case DiskRecord():
+                    disks[record_id] = record
+                case StoreRecord():
+                    stores[record_id] = record
+                case Mode():
+                    mode = record
+                case None:
+                    for records in (stores, disks, placements):
+                        records.pop(record_id, None)
+        return ClusterMap(version, mode, stores, disks, placements)
+
+    @cached_property
+    def timing(self) -> Timing:
+        return Timing.of(self.mode.dead_after_ns)
+
+    @cached_property
+    def store_of(self) -> dict[int, StoreRecord]:
+        """By disk."""
+        return {disk.id: self.stores[disk.store_id] for disk in self.disks.values() if disk.store_id in self.stores}
+
+    @cached_property
+    def live_disks(self) -> frozenset[int]:
+        return frozenset(
+            disk for disk, store in self.store_of.items() if store.state == "live" and not self.disks[disk].trouble
+        )
+
+    def peer(self, disk: int) -> Peer:
+        if disk not in self.store_of:
+            raise Unavailable(f"No store has registered the disk {disk:016x}.")
+        return Peer(self.store_of[disk].url, disk)
+
+    def why_disk_is_closed(self, disk: int) -> str:
+        """Why it takes no new blobs, if it does not."""
+        if (store := self.store_of.get(disk)) is None:
+            return "one of its disks is unknown"
+        record = self.disks[disk]
+        if why := why_store_is_closed(store):
+            return f"{store.url} {why}"
+        if record.trouble or record.is_full:
+            return f"the disk {record.path} of {store.url} is {'dead' if record.trouble else 'full'}"
+        return ""
+
+    def why_closed(self, placement: Placement) -> str:
+        if placement.is_full or placement.is_read_only:
+            return "it is full" if placement.is_full else "an operator made it read-only"
+        if len(placement.members) < self.mode.min_copies:
+            return "it has too few copies"
+        return next(filter(None, map(self.why_disk_is_closed, placement.members)), "")
+
+    @cached_property
+    def open_volumes(self) -> tuple[list[Placement], list[float]]:
+        """Those that are to take new blobs, and the running sum of their weights. Those with most copies come alone."""
+        found = [each for each in self.placements.values() if not (each.is_full or self.why_closed(each))]
+        most = max((len(each.members) for each in found), default=0)
+        found = [each for each in found if len(each.members) >= min(most, self.mode.copies)]
+        counts: dict[int, int] = {}
+        for placement in found:
+            for disk in placement.members:
+                counts[disk] = counts.get(disk, 0) + 1
+        weights = (min((self.disks[disk].weight + 1) / counts[disk] for disk in each.members) for each in found)
+        return found, list(accumulate(weights))
+
+
+def why_store_is_closed(store: StoreRecord) -> str:
+    if store.state != "live":
+        return f"is {store.state}"
+    if store.is_draining or store.is_read_only:
+        return "is being drained" if store.is_draining else "was made read-only by an operator"
+    return f"is failing: {store.failing}" if store.failing else ""
+
+
+def why_safe(mode: Mode) -> str:
+    if mode.is_held:
+        return "an operator entered it, and it lasts until `hayrick safemode leave`"
+    if mode.waits_for:
+        return f"it waits for {mode.waits_for}"
+    return "the catalog is being rebuilt from the volumes" if mode.is_unreconciled else ""

@@ -1,0 +1,89 @@
+"""Takes each read and write to the stores that hold its volume."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from hayrick.catalog.catalog import Catalog
+from hayrick.catalog.edits import Edit
+from hayrick.cluster.maps import Maps
+from hayrick.cluster.reads import Reads
+from hayrick.cluster.shunning import Shunning
+from hayrick.cluster.writes import Writes
+from hayrick.directory.directory import Directory, Finish, Pinned
+from hayrick.errors import Error, WouldBlock, unwrap
+from hayrick.host import Host
+from hayrick.model import Bytes
+from hayrick.node.links import Links
+from hayrick.node.messages import Pin
+from hayrick.volume.changes import Delete, Outcome, Replace
+from hayrick.volume.needle import Draft, Needle
+
+
+class ClusterDirectory(Directory):
+    def __init__(self, host: Host, catalog: Catalog, maps: Maps, links: Links) -> None:
+        self._catalog = catalog
+        self._maps = maps
+        shunning = Shunning(host)
+        self.reads = Reads(catalog, maps, links, shunning)
+        self.writes = Writes(host, maps, links, shunning, self.reads.missing)
+
+    def volume_ids(self) -> list[int]:
+        return sorted({*self._catalog.volume_ids(), *self._maps.refresh().placements})
+
+    def stray_volume_ids(self) -> list[int]:
+        return sorted(self._maps.refresh().placements.keys() - set(self._catalog.volume_ids()))
+
+    def key_count(self, volume_id: int) -> int:
+        return self.reads.key_count(volume_id)
+
+    def fronts(
+        self, volume_id: int, keys: range, on_damage: Callable[[int], None] = lambda key: None
+    ) -> Iterator[Needle]:
+        return self.reads.fronts(volume_id, keys, on_damage)
+
+    def read(self, address: bytes, bytes_max: int, wait: bool = True, pin: Pin | None = None) -> Needle:
+        if not wait:
+            raise WouldBlock
+        (found,) = self.reads.needles([address], bytes_max, bytes_max, pin=pin)
+        assert found is not None
+        return unwrap(found)
+
+    def read_many(
+        self, addresses: Sequence[bytes | Error], bytes_max: int, finish: Finish, total_max: int
+    ) -> list[Bytes | Error]:
+        needles = iter(
+            self.reads.needles([each for each in addresses if isinstance(each, bytes)], bytes_max, total_max)
+        )
+        results: list[Bytes | Error] = []
+        for position, address in enumerate(addresses):
+            if (found := address if isinstance(address, Error) else next(needles)) is None or total_max <= 0:
+                break
+            try:
+                results.append(data := finish(position, unwrap(found), True))
+                total_max -= len(data)
+            except Error as error:
+                results.append(error)
+        return results
+
+    def pin(self, addresses: Sequence[bytes], wait: bool = True) -> list[Pinned]:
+        if not wait:
+            raise WouldBlock
+        pins = zip(addresses, self.reads.pins(addresses), strict=True)
+        return [partial(self.read, address, pin=unwrap(pin)) for address, pin in pins]
+
+    def troubles(self, addresses: Sequence[bytes]) -> list[Error | None]:
+        return [each if isinstance(each, Error) else None for each in self.reads.pins(addresses)]
+
+    def add(self, drafts: Sequence[Draft]) -> list[Outcome]:
+        outcomes = self.writes.add(drafts)
+        self.doubts = self.writes.doubts
+        return outcomes
+
+    def commit_from_reserve(self, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
+        return self._catalog.commit(edits)
+
+    def check_writable(self) -> None:
+        self.writes.check_writable()
+
+    def _change(self, volume_id: int, changes: list[Replace | Delete]) -> list[Outcome]:
+        return self.writes.change(volume_id, changes)

@@ -1,0 +1,177 @@
+"""The gateway that leads: it listens to the stores, keeps the map true, and sets all the work going."""
+
+import logging
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+
+from hayrick.catalog.edits import ChangeRecord, Edit, PutRecord
+from hayrick.cluster import tending
+from hayrick.cluster.crew import Crew
+from hayrick.cluster.placing import plan_new_volumes
+from hayrick.cluster.safe_mode import SafeMode
+from hayrick.cluster.stamping import Stamping
+from hayrick.cluster.survey import Survey
+from hayrick.cluster.tasks import ClusterTasks
+from hayrick.cluster.term import Term
+from hayrick.cluster.watching import Watching
+from hayrick.node import messages
+from hayrick.topology import MODE_ID
+
+logger = logging.getLogger(__name__)
+
+_STAMPS_AT_ONCE = 8
+
+
+class Leader:
+    def __init__(self, term: Term, crew: Crew, reconcile: Callable[[], object], *, takes_over: bool) -> None:
+        """`reconcile` makes the names agree with the volumes."""
+        self._term = term
+        self.crew = crew
+        self._reconcile = reconcile
+        self._watching = Watching(term, crew)
+        self._stamping = Stamping(term)
+        self._tasks = ClusterTasks(term, self._stamping, crew)
+        self._safe_mode = SafeMode(takes_over=takes_over)
+        if term.maps.last.placements:
+            self._stamping.follow_a_leader()
+
+    def step(self) -> None:
+        """Looks at everything once. What must wait is left to the crew."""
+        term = self._term
+        # In this order, so that nothing is planned from what a piece of work has changed since.
+        running, busy = self.crew.keys(), set(self._stamping.busy)
+        heard = term.census.highest_watermark()
+        survey = term.census.survey(term.maps.refresh())
+        self._watching.watermark = watermark = survey.cluster.mode.lineage, term.catalog.last_edit_number()
+        self._watching.watch()
+        mode = survey.cluster.mode
+        if not mode.is_unreconciled and ("rebuild",) not in running and self._is_outdated(survey, heard > watermark):
+            logger.warning("The catalog is older than the volumes; it will be brought up to date from them.")
+            self._tasks.halt()
+            self._safe_mode = SafeMode(takes_over=False)
+            return self._set_mode(is_unreconciled=True, is_waived=False, waits_for="the stores to report")
+        if edits := [*self._watching.edits(survey), *self._volume_edits(survey, busy)]:
+            term.commit(edits)
+            survey = term.census.survey(term.maps.last)
+        if mode.waits_for:
+            self._look_at_safe_mode(survey)
+            survey = term.census.survey(term.maps.last)
+        mode = survey.cluster.mode
+        if not (mode.is_unreconciled and mode.waits_for):
+            self._grant(survey, busy)
+        if mode.is_unreconciled and not mode.waits_for:
+            self.crew.start(("rebuild",), self._rebuild)
+        if mode.is_safe:
+            return self._tasks.halt()
+        transfers = self._tasks.step(survey, running)
+        self._tend(survey, busy | {each.volume_id for each in transfers if each.target}, busy, running)
+        if ("create",) not in running and (wanted := list(plan_new_volumes(survey, transfers))):
+            self.crew.start(("create",), partial(self._create, wanted))
+        return None
+
+    def stop(self) -> None:
+        self._tasks.halt()
+        self.crew.stop()
+
+    def _is_outdated(self, survey: Survey, has_lost_edits: bool) -> bool:
+        return has_lost_edits or any(tending.is_newer_than_the_catalog(survey, each) for each in survey.copies)
+
+    def _set_mode(self, **fields: Any) -> None:
+        self._term.commit([ChangeRecord(MODE_ID, fields)])
+
+    def _look_at_safe_mode(self, survey: Survey) -> None:
+        term, mode = self._term, survey.cluster.mode
+        silent = set(term.census.failing_since_ns())
+        waits_for = self._safe_mode.waits_for(survey, term.catalog.volume_ids(), silent, term.host.steady_ns())
+        if not waits_for and mode.is_unreconciled:
+            outdated = [each for each in survey.copies if tending.is_newer_than_the_catalog(survey, each)]
+            term.commit(
+                [PutRecord(tending.adoption(survey, each)) for each in (*outdated, *_unknown(survey, used=True))]
+            )
+        if waits_for != mode.waits_for:
+            self._set_mode(waits_for=waits_for, is_waived=False)
+            logger.info(
+                "Safe mode waits for %s." if waits_for else "Safe mode waits for %s more.", waits_for or "nothing"
+            )
+
+    def _volume_edits(self, survey: Survey, busy: set[int]) -> list[Edit]:
+        """Adopts the volumes of a box that has joined, and notes which are full."""
+        edits: list[Edit] = []
+        cluster = survey.cluster
+        if not cluster.mode.is_unreconciled and (
+            unknown := [each for each in survey.copies if each not in cluster.placements]
+        ):
+            listed = set(self._term.catalog.volume_ids())
+            used = set(_unknown(survey, used=True))
+            adopted = [each for each in unknown if each not in busy and (each in used or each in listed)]
+            edits += [PutRecord(tending.adoption(survey, each)) for each in adopted]
+        for placement in cluster.placements.values():
+            if (current := survey.current(placement)) and (current[0].fill == "full") != placement.is_full:
+                edits.append(ChangeRecord(placement.id, {"is_full": not placement.is_full}))
+        return edits
+
+    def _grant(self, survey: Survey, busy: set[int]) -> None:
+        is_safe, may_write = survey.cluster.mode.is_safe, self._stamping.may_write
+        grants = [
+            grant
+            for placement in survey.cluster.placements.values()
+            if placement.id not in busy
+            for grant in tending.grants(survey, placement, may_write=not is_safe and may_write(placement.id))
+        ]
+        if grants:
+            self.crew.start(("grant",), partial(self._stamping.grant, grants))
+
+    def _tend(self, survey: Survey, in_transfer: set[int], busy: set[int], running: set[Hashable]) -> None:
+        placements = survey.cluster.placements.values()
+        due = [each for each in placements if each.id not in busy and tending.needs_stamp(survey, each)]
+        due.sort(key=lambda each: (not any(copy.is_wanted for copy in survey.sound(each)), each.is_full))
+        stamping = sum(isinstance(key, tuple) and key[0] == "stamp" for key in running)
+        for placement in due[: max(0, _STAMPS_AT_ONCE - stamping)]:
+            self.crew.start(("stamp", placement.id), partial(self._stamping.recover, placement.id))
+        junk = [each.id for each in placements if each.id not in in_transfer and tending.leftovers(survey, each)]
+        junk += [each for each in _unknown(survey, used=False) if each not in busy]
+        if junk:
+            self.crew.start(("remove",), partial(self._remove, junk))
+
+    def _create(self, wanted: list[tuple[int, ...]]) -> None:
+        for members in wanted:
+            self._stamping.create(members)
+
+    def _remove(self, volume_ids: list[int]) -> None:
+        term = self._term
+        for volume_id in volume_ids:
+            with self._stamping.turn(volume_id):
+                survey = term.census.survey(term.maps.refresh(), volume_id)
+                if survey.cluster.mode.is_safe or survey.cluster.mode.epoch != term.epoch:
+                    return
+                if placement := survey.cluster.placements.get(volume_id):
+                    disks, fence = tending.leftovers(survey, placement), placement.fence
+                elif _unknown(survey, used=False) and not term.catalog.has_volume(
+                    volume_id
+                ):  # Its making was cut short.
+                    disks, fence = list(survey.copies[volume_id]), self._stamping.last_fence
+                else:
+                    continue
+                for disk in disks:
+                    term.ask(messages.Remove(disk, volume_id, fence))
+                    term.census.drop(disk, volume_id)
+
+    def _rebuild(self) -> float | None:
+        term = self._term
+        survey = term.census.survey(term.maps.refresh())
+        if any(tending.grants(survey, each, may_write=False) for each in survey.cluster.placements.values()):
+            return 0.05
+        logger.info("The catalog was brought up to date: %s", self._reconcile())
+        self._set_mode(is_unreconciled=False, lineage=max(term.host.now_ns(), term.census.highest_watermark()[0] + 1))
+        return None
+
+
+def _unknown(survey: Survey, *, used: bool) -> list[int]:
+    """The volumes that the stores have and the map lacks, with needles or without."""
+    return [
+        volume_id
+        for volume_id, copies in survey.copies.items()
+        if volume_id not in survey.cluster.placements
+        if any(copy.state.totals.next_key for copy in copies.values()) == used
+    ]

@@ -1,0 +1,175 @@
+"""Where copies should go: new volumes, repairs, drains and zones. Pure: no clock, no socket."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from hayrick.cluster.survey import Survey
+from hayrick.topology import Placement
+
+STREAMS_PER_STORE = 4
+STREAMS_MAX = 32
+BALANCE, RESYNC = ASKED_FOR = "balance", "resync"  # The reasons of transfers that can wait.
+
+
+class Transfer(NamedTuple):
+    volume_id: int
+    target: int
+    reason: str
+    length: int
+    source: int = 0  # The copy that goes once the new one is verified, if any.
+
+
+class Room:
+    """The disks that take copies, with what is promised to each."""
+
+    def __init__(self, survey: Survey, under_way: Collection[Transfer] = ()) -> None:
+        self._survey = survey
+        self._cluster = cluster = survey.cluster
+        self.open_disks = sorted(
+            disk for disk, report in survey.disks.items() if not (report.is_full or cluster.why_disk_is_closed(disk))
+        )
+        self._promised: Counter[int] = Counter()
+        self._streams: Counter[int] = Counter()
+        for transfer in under_way:
+            self.promise(transfer)
+
+    def promise(self, transfer: Transfer) -> None:
+        if store := self._cluster.store_of.get(transfer.target):
+            self._promised[transfer.target] += transfer.length
+            self._streams[store.id] += 1
+
+    def is_busy(self, disk: int | None = None) -> bool:
+        if disk is None:
+            return self._streams.total() >= STREAMS_MAX
+        return self._streams[self._cluster.store_of[disk].id] >= STREAMS_PER_STORE
+
+    def fits(self, disk: int, length: int) -> bool:
+        report = self._survey.disks[disk]
+        return self._promised[disk] + length <= report.bytes_free - report.bytes_reserved
+
+    def share(self, disk: int) -> float:
+        held = self._survey.bytes_held[disk]
+        return (held + self._promised[disk]) / max(1, held + self._survey.disks[disk].bytes_free)
+
+    def best_for(self, placement: Placement, staying: Sequence[int], length: int, avoid: int = 0) -> int | None:
+        """A store without a copy; in a new zone if there is one; with most of the log already; the emptiest."""
+        survey, store_of = self._survey, self._cluster.store_of
+        stores = {store_of[disk].id for disk in staying}
+        zones = {survey.zone(disk) for disk in staying}
+        held = survey.copies.get(placement.id, {})
+        # A store that is read-only takes no new volume, but has a claim to its own.
+        former = [disk for disk in (*placement.members, *placement.away) if disk in survey.disks]
+        candidates = [
+            disk
+            for disk in (*self.open_disks, *(disk for disk in former if not store_of[disk].is_draining))
+            if store_of[disk].id not in stores
+            if self.fits(disk, length - (held[disk].state.length if disk in held else 0))
+        ]
+
+        def rank(disk: int) -> tuple[bool, bool, bool, bool, float]:
+            is_new = disk not in former and disk not in held
+            return survey.zone(disk) in zones, disk == avoid, is_new, self.is_busy(disk), self.share(disk)
+
+        return min(candidates, key=rank, default=None)
+
+
+def plan_repairs(
+    survey: Survey, room: Room, skip: Collection[int], failed_targets: dict[int, int]
+) -> Iterator[Transfer]:
+    """The volumes with the fewest copies first, and only as many as can begin now."""
+    copies = survey.cluster.mode.copies
+    short = []
+    for placement in survey.cluster.placements.values():
+        if len(sound := survey.sound(placement)) < copies and placement.id not in skip:
+            awaited = [disk for disk in (*placement.members, *placement.away) if survey.is_awaited(disk)]
+            if len(sound) + len(awaited) < copies and (current := survey.current(placement)):
+                short.append(
+                    (len(sound), placement.id, [copy.disk for copy in sound] + awaited, current[0].state.length)
+                )
+    for count, volume_id, staying, length in sorted(short):
+        if room.is_busy():
+            return
+        target = room.best_for(survey.cluster.placements[volume_id], staying, length, failed_targets.get(volume_id, 0))
+        if target and not room.is_busy(target):
+            room.promise(transfer := Transfer(volume_id, target, f"it has {count} of {copies} copies", length))
+            yield transfer
+
+
+def plan_moves(survey: Survey, room: Room, skip: Collection[int], failed_targets: dict[int, int]) -> Iterator[Transfer]:
+    """Off stores that are being drained, and out of a zone that has two copies while another has none."""
+    cluster = survey.cluster
+    zone_count = len({survey.zone(disk) for disk in room.open_disks})
+    for placement in cluster.placements.values():
+        if room.is_busy():
+            return
+        members, sound = placement.members, survey.sound(placement)
+        if placement.id in skip or len(sound) < len(members):
+            continue
+        zones = Counter(map(survey.zone, members))
+        source = next((disk for disk in members if cluster.store_of[disk].is_draining), 0)
+        reason = "its store is being drained" if source else "two copies share a zone"
+        if not source and len(zones) < min(len(members), zone_count) and len(members) >= cluster.mode.copies:
+            source = max((disk for disk in members if zones[survey.zone(disk)] > 1), key=room.share)
+        if not source:
+            continue
+        staying, length = [disk for disk in members if disk != source], sound[0].state.length
+        target = room.best_for(placement, staying, length, failed_targets.get(placement.id, 0))
+        is_better = target and (cluster.store_of[source].is_draining or survey.zone(target) not in zones)
+        if target and is_better and not room.is_busy(target):
+            room.promise(transfer := Transfer(placement.id, target, reason, length, source))
+            yield transfer
+
+
+def plan_resync(survey: Survey, store_id: int) -> list[Transfer]:
+    """Each copy that the store has, and each that a volume lacks, without waiting for anyone to be found dead."""
+    cluster, room, plan = survey.cluster, Room(survey), []
+    own = [disk for disk in survey.disks if cluster.store_of[disk].id == store_id]
+    for placement in sorted(cluster.placements.values(), key=lambda each: len(survey.sound(each))):
+        current = survey.current(placement)
+        held = [disk for disk in own if disk in (*placement.members, *placement.away)]
+        is_member = any(disk in placement.members for disk in own)
+        if current and own and (is_member or len(survey.sound(placement)) < cluster.mode.copies):
+            plan.append(Transfer(placement.id, min(held or own, key=room.share), RESYNC, current[0].state.length))
+            room.promise(plan[-1])
+    return plan
+
+
+def plan_new_volumes(survey: Survey, under_way: Collection[Transfer]) -> Iterator[tuple[int, ...]]:
+    """The members of each, so that every disk that takes new blobs is in a volume that does."""
+    cluster, disks = survey.cluster, Room(survey).open_disks
+    store_of = cluster.store_of
+    wanted = min(cluster.mode.copies, len({store_of[disk].id for disk in disks}))
+    if wanted < cluster.mode.min_copies:
+        return
+    joining = {each.volume_id: each.target for each in under_way if not each.source}
+    open_disks = set(disks)
+    counts: Counter[int] = Counter()
+    primaries: Counter[int] = Counter()
+    for placement in cluster.placements.values():
+        if not (placement.is_full or placement.is_read_only):
+            sound = survey.sound(placement)  # The others are about to be dropped.
+            members = {copy.disk for copy in sound} | {joining.get(placement.id, 0)} - {0}
+            if len(sound) >= cluster.mode.min_copies and len(members) >= wanted and members <= open_disks:
+                counts.update(members if sound[0].fill == "open" else ())
+                primaries[sound[0].disk] += 1
+    for first in disks:
+        if counts[first]:
+            continue
+        chosen = [first]
+        while len(chosen) < wanted:
+            stores, zones = {store_of[disk].id for disk in chosen}, set(map(survey.zone, chosen))
+            others = [disk for disk in disks if store_of[disk].id not in stores]
+            chosen.append(
+                min(
+                    others,
+                    key=lambda disk: (
+                        survey.zone(disk) in zones,
+                        (counts[disk] + 1) / (cluster.disks[disk].weight + 1),
+                    ),
+                )
+            )
+        chosen.sort(key=primaries.__getitem__)
+        counts.update(chosen)
+        primaries[chosen[0]] += 1
+        yield tuple(chosen)

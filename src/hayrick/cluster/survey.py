@@ -1,0 +1,79 @@
+"""The map together with what the stores have reported: all that the planners go by."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from hayrick.cluster.cluster_map import ClusterMap
+from hayrick.errors import Error
+from hayrick.node.links import Links
+from hayrick.node.messages import Copy, DiskReport, Heartbeat, Report
+from hayrick.topology import Placement
+
+_LOOK_S, _LOOK_AT_THE_SILENT_S = 3.0, 0.5
+
+
+@dataclass(frozen=True)
+class Survey:
+    """It has only the stores that answer."""
+
+    cluster: ClusterMap
+    reports: dict[int, Report] = field(default_factory=dict)  # By store.
+    copies: dict[int, dict[int, Copy]] = field(default_factory=dict)  # By volume and disk.
+
+    @cached_property
+    def disks(self) -> dict[int, DiskReport]:
+        """Those that work."""
+        return {
+            disk.id: disk
+            for store_id, report in self.reports.items()
+            for disk in report.disks
+            if not disk.trouble
+            and disk.id in self.cluster.store_of
+            and self.cluster.disks[disk.id].store_id == store_id
+        }
+
+    @cached_property
+    def bytes_held(self) -> dict[int, int]:
+        """By disk."""
+        held: dict[int, int] = defaultdict(int)
+        for copies in self.copies.values():
+            for disk, copy in copies.items():
+                held[disk] += copy.state.length
+        return held
+
+    def current(self, placement: Placement) -> list[Copy]:
+        """The members' copies that hold all that was acknowledged, in the members' order."""
+        copies = self.copies.get(placement.id, {})
+        found = (copies.get(disk) for disk in placement.members if disk in self.disks)
+        return [copy for copy in found if copy and copy.state.totals.stamp >= placement.stamp]
+
+    def sound(self, placement: Placement) -> list[Copy]:
+        """Those of them that can also be written to."""
+        return [copy for copy in self.current(placement) if not copy.state.failed]
+
+    def is_awaited(self, disk: int) -> bool:
+        """Whether its store is silent, and may well come back."""
+        store = self.cluster.store_of.get(disk)
+        return bool(store and store.id not in self.reports and store.state != "dead" and not store.is_draining)
+
+    def zone(self, disk: int) -> str | int:
+        """A store without a zone is one of its own."""
+        store = self.cluster.store_of[disk]
+        return store.zone or store.id
+
+
+def take_survey(cluster: ClusterMap, links: Links) -> Survey:
+    """Asks every store now. The leader has no need of this, but any gateway may."""
+    sent = {
+        store.id: links.begin(store.url, Heartbeat(), _LOOK_S if store.state == "live" else _LOOK_AT_THE_SILENT_S)
+        for store in cluster.stores.values()
+        if store.state != "dead"
+    }
+    survey = Survey(cluster)
+    for store_id, pending in sent.items():
+        if not isinstance(report := pending.result(), Error) and report.run == cluster.stores[store_id].run:
+            survey.reports[store_id] = report
+            for copy in report.copies:
+                survey.copies.setdefault(copy.state.id, {})[copy.disk] = copy
+    return survey

@@ -1,0 +1,52 @@
+"""What all the work of one leader shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from hayrick.catalog.catalog import Catalog
+from hayrick.catalog.edits import Edit, Led
+from hayrick.cluster.census import Census
+from hayrick.cluster.maps import Maps
+from hayrick.cluster.survey import Survey
+from hayrick.errors import Error, unwrap
+from hayrick.host import Host
+from hayrick.node.links import Links
+from hayrick.node.messages import CopyCall
+from hayrick.topology import Placement
+from hayrick.volume.address import no_such_blob
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Term:
+    host: Host
+    catalog: Catalog
+    maps: Maps
+    links: Links
+    epoch: int
+    census: Census = field(default_factory=Census)
+
+    def commit(self, edits: Sequence[Edit]) -> None:
+        """Raises Deposed once another gateway leads. Afterwards the map shows the edits."""
+        if edits:
+            outcomes = self.catalog.commit([Led(self.epoch, edit) for edit in edits])
+            self.maps.refresh()
+            for outcome in outcomes:
+                unwrap(outcome)
+
+    def look_at(self, volume_id: int) -> tuple[Survey, Placement]:
+        cluster = self.maps.fresh()
+        if volume_id not in cluster.placements:
+            raise no_such_blob()
+        return self.census.survey(cluster, volume_id), cluster.placements[volume_id]
+
+    def ask(self, call: CopyCall[T], extra_s: float = 0) -> T:
+        return unwrap(self.ask_all([call], extra_s)[call.disk])
+
+    def ask_all(self, calls: Sequence[CopyCall[T]], extra_s: float = 0) -> dict[int, T | Error]:
+        """By disk. A copy may first have to wait out a write to a store that has gone silent."""
+        cluster = self.maps.last
+        addressed = {call.disk: (cluster.peer(call.disk).url, call) for call in calls}
+        return self.links.ask_all(addressed, cluster.timing.stale_s + 2 + extra_s)

@@ -1,0 +1,170 @@
+"""Takes each read and write to its volume in this folder."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from operator import itemgetter
+
+from hayrick.catalog.catalog import Catalog
+from hayrick.catalog.edits import Edit
+from hayrick.directory.directory import Directory, Finish, Pinned
+from hayrick.directory.placement import Placement
+from hayrick.errors import Error, NoSpace, Unavailable, WouldBlock
+from hayrick.model import Bytes, each_valid
+from hayrick.store.local import LocalStore, NoSuchVolume
+from hayrick.store.room import Room
+from hayrick.store.state import VolumeState
+from hayrick.volume.address import no_such_blob, unpack_address, volume_name
+from hayrick.volume.changes import Delete, Outcome, Replace, VolumeFull
+from hayrick.volume.needle import Draft, Needle
+from hayrick.volume.superblock import LOG_START
+from hayrick.volume.volume import Place, Volume, read_place
+
+
+class LocalDirectory(Directory):
+    def __init__(self, store: LocalStore, catalog: Catalog) -> None:
+        self._store = store
+        self._open_volumes = store.open_volumes
+        self._catalog = catalog
+        self.room = Room(store)
+        self.placement = Placement(store, catalog)
+
+    def volume_ids(self) -> list[int]:
+        return sorted({*self._store.folder.volume_ids(), *self._catalog.volume_ids()})
+
+    def stray_volume_ids(self) -> list[int]:
+        folder = self._store.folder
+        unlisted = set(folder.volume_ids()).difference(self._catalog.volume_ids())
+        used = [each for each in sorted(unlisted) if folder.volume(each).log.stat().st_size != LOG_START]
+        return [each for each in used if not self._catalog.has_volume(each)]  # A new one is listed before it is used.
+
+    def volume(self, volume_id: int, wait: bool = True) -> Volume:
+        try:
+            return self._store.volume(volume_id, wait)
+        except NoSuchVolume:
+            raise self._missing(volume_id) from None
+
+    def state(self, volume_id: int) -> VolumeState:
+        try:
+            return self._store.state(volume_id)
+        except NoSuchVolume:
+            raise self._missing(volume_id) from None
+
+    def _missing(self, volume_id: int) -> Error:
+        if not self._catalog.has_volume(volume_id):
+            return no_such_blob()
+        name = volume_name(volume_id)
+        return Unavailable(f"Volume {name} is out of reach. The file {name}.vol is missing.")
+
+    def commit_from_reserve(self, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
+        while True:
+            try:
+                return self._catalog.commit(edits)
+            except NoSpace:  # SQLite knows that it wrote no commit.
+                if not self._store.space.free_more_ballast():
+                    break
+        self.room.make_for_deletes(ran_out=True)
+        try:
+            return self._catalog.commit(edits)
+        except NoSpace:
+            raise self.room.refusal() from None
+
+    def key_count(self, volume_id: int) -> int:
+        return self.volume(volume_id).note().durable.totals.next_key
+
+    def fronts(
+        self, volume_id: int, keys: range, on_damage: Callable[[int], None] = lambda key: None
+    ) -> Iterator[Needle]:
+        return self.volume(volume_id).fronts(keys, on_damage)
+
+    def locate(self, address: bytes, wait: bool = True) -> Place:
+        volume_id, key, _ = unpack_address(address)
+        return self.volume(volume_id, wait).locate(key, wait)
+
+    def pin(self, addresses: Sequence[bytes], wait: bool = True) -> list[Pinned]:
+        return [partial(read_place, self.locate(each, wait), *unpack_address(each)[1:]) for each in addresses]
+
+    def troubles(self, addresses: Sequence[bytes]) -> list[Error | None]:
+        return each_valid(addresses, self.locate, lambda places: [None] * len(places))
+
+    def read_many(
+        self, addresses: Sequence[bytes | Error], bytes_max: int, finish: Finish, total_max: int
+    ) -> list[Bytes | Error]:
+        """All misses are announced before any is waited for."""
+        results: list[Bytes | Error] = []
+        misses: list[tuple[bytes, int, Place | None]] = []
+        for position, address in enumerate(addresses):
+            if total_max <= 0:
+                break
+            if isinstance(address, Error):
+                results.append(address)
+                continue
+            if not misses:  # After a cold one the next is too, and announcing a warm one costs less than trying a cold.
+                try:
+                    results.append(data := finish(position, self.read(address, bytes_max, False), False))
+                    total_max -= len(data)
+                    continue
+                except WouldBlock:
+                    pass
+                except Error as error:
+                    results.append(error)
+                    continue
+            try:
+                place = self.locate(address)
+            except Error:
+                place = None  # The read will say why.
+            results.append(b"")
+            misses.append((address, position, place))
+            total_max -= min(place[2], bytes_max) if place else 0
+        misses.sort(key=itemgetter(0))  # Addresses sort as needles lie on the disk.
+        for _, _, place in misses:
+            if place:
+                log, offset, length = place
+                log.file.announce(min(length, bytes_max), offset)
+        for address, position, _ in misses:
+            try:
+                results[position] = finish(position, self.read(address, bytes_max), True)
+            except Error as error:
+                results[position] = error
+        return results
+
+    def read(self, address: bytes, bytes_max: int, wait: bool = True) -> Needle:
+        volume_id, key, cookie = unpack_address(address)
+        volume = self._open_volumes.get(volume_id) or self.volume(volume_id, wait)
+        return read_place(volume.locate(key, wait), key, cookie, bytes_max, wait)
+
+    def add(self, drafts: Sequence[Draft]) -> list[Outcome]:
+        return self.room.if_they_fit(self.placement.current, drafts, lambda: self._add(drafts), rolls_over=True)
+
+    def _add(self, drafts: Sequence[Draft]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        while rest := drafts[len(outcomes) :]:
+            try:
+                volume_id = self.placement.volume_id()
+            except Error as error:
+                return outcomes + [error] * len(rest)
+            tried = self._append(volume_id, rest)
+            if isinstance(tried[-1], Error):  # Whatever refuses one new needle refuses those after it.
+                self.placement.give_up(volume_id)
+                tried = [outcome for outcome in tried if not isinstance(outcome, VolumeFull)]
+            outcomes += tried
+        return outcomes
+
+    def _change(self, volume_id: int, changes: list[Replace | Delete]) -> list[Outcome]:
+        if drafts := [change.draft for change in changes if isinstance(change, Replace)]:
+            return self.room.if_they_fit(volume_id, drafts, lambda: self._append(volume_id, changes), rolls_over=False)
+        self.room.make_for_deletes()
+        outcomes = self._append(volume_id, changes)
+        if any(isinstance(outcome, NoSpace) for outcome in outcomes):  # Then the whole batch failed.
+            self.room.make_for_deletes(ran_out=True)
+            return self._append(volume_id, changes)
+        return outcomes
+
+    def _append(self, volume_id: int, changes: Sequence[Draft | Replace | Delete]) -> list[Outcome]:
+        try:
+            outcomes = self._store.append(self.volume(volume_id), changes)
+        except Error as error:
+            outcomes = [error] * len(changes)
+        if isinstance(outcomes[-1], NoSpace):
+            refusal = self.room.refusal()
+            return [refusal if isinstance(outcome, NoSpace) else outcome for outcome in outcomes]
+        return outcomes

@@ -1,0 +1,51 @@
+"""Another store's copy of a log, as something to read from."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from hayrick.errors import Error, Unavailable, unwrap
+from hayrick.model import Bytes
+from hayrick.node.links import Links, allowing_for
+from hayrick.node.messages import Describe, Fetch, Offer, Peer
+from hayrick.volume.needle import Log
+from hayrick.volume.position import Position
+from hayrick.volume.stamps import Reign, reigns
+
+_TIMEOUT_S = 20
+_REIGNS_SHOWN = 16  # A copy that has more stamps than this which its source lacks is made anew.
+
+
+def recent_reigns(log: Log, position: Position) -> list[Reign]:
+    return list(islice(reigns(log, position), _REIGNS_SHOWN))
+
+
+class Source:
+    def __init__(self, links: Links, peer: Peer, volume_id: int, file_id: int, own: list[list[Reign]]) -> None:
+        self._links = links
+        self._peer = peer
+        self.offer: Offer = unwrap(links.ask(peer.url, Describe(peer.disk, volume_id, file_id, own), _TIMEOUT_S))
+
+    def read(self, length: int, offset: int) -> Bytes:
+        superblock, (url, disk) = self.offer.superblock, self._peer
+        call = Fetch(disk, superblock.volume_id, superblock.file_id, self.offer.generation, length, offset)
+        answer = self._links.ask(url, call, allowing_for(length, _TIMEOUT_S))
+        if isinstance(answer, Error):
+            raise Unavailable(str(answer))  # Whatever it was there, it is no damage here.
+        return answer
+
+
+def donors(links: Links, peers: Sequence[Peer], own: Log, own_reigns: list[Reign]) -> list[Log]:
+    """The logs of those peers that answer and have the same file, each as far as it is known to be the same."""
+    found = []
+    for peer in peers:
+        try:
+            source = Source(links, peer, own.superblock.volume_id, own.superblock.file_id, [own_reigns])
+        except Error:
+            continue
+
+        def read(length: int, offset: int, source: Source = source) -> Bytes:
+            length = min(length, source.offer.common_lengths[0] - offset)
+            return source.read(length, offset) if length > 0 else b""
+
+        found.append(Log(own.file, own.superblock, read=read))
+    return found

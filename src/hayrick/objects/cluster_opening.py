@@ -1,0 +1,126 @@
+"""Opens a gateway's catalog, and turns a one-box folder into a cluster's."""
+
+import logging
+import shlex
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from hayrick.catalog.catalog import Catalog
+from hayrick.catalog.edits import ChangeRecord, Edit
+from hayrick.catalog.sqlite_file import SIDE_FILES, create_catalog
+from hayrick.cluster.leadership import STARTING, is_new
+from hayrick.cluster.maps import Maps
+from hayrick.errors import Conflict, Corrupt, Invalid, NotFound, Unavailable
+from hayrick.host import Host
+from hayrick.objects.box import policy_edits
+from hayrick.objects.local_box import LocalBox
+from hayrick.objects.opening import connect_catalog
+from hayrick.objects.settings import Settings
+from hayrick.store.folder import Folder
+from hayrick.topology import MODE_ID
+
+logger = logging.getLogger(__name__)
+
+UNRECONCILED: dict[str, Any] = {"is_unreconciled": True, "is_waived": False, "waits_for": STARTING}
+
+
+def connect(host: Host, folder: Folder, url: str | None) -> Catalog:
+    """For a folder that `prepare` has seen."""
+    if url is None:
+        return connect_catalog(host, folder)
+    from hayrick.catalog.postgres import connect_postgres
+
+    return connect_postgres(host, url, create=False)
+
+
+def prepare(host: Host, folder: Folder, url: str | None, settings: Settings, holder: str) -> None:
+    """Once for each start of a gateway, before its workers. It can be run again after any interruption."""
+    if folder.catalog.exists() and not folder.in_cluster.exists():
+        with closing(LocalBox(folder.root, host=host)) as box:  # What the box left unsettled, only it knows of.
+            box.collector.sweep_after_unclean_stops()
+    with closing(_open_postgres(host, folder, url) if url else _open_sqlite(host, folder)) as catalog:
+        if folder.cluster_id() is None:
+            folder.format(catalog.cluster_id)
+        cluster = Maps(host, catalog).refresh()
+        fields = settings.mode_changes(cluster.mode)
+        if catalog.cluster.lease().holder in ("", holder) and not is_new(cluster, catalog):
+            fields["waits_for"] = STARTING  # From the first request on, not only once a worker leads.
+        edits: list[Edit] = [ChangeRecord(MODE_ID, fields)] if fields else []
+        catalog.commit(edits + policy_edits(catalog, settings.policy_changes, host.now_ns()))
+
+
+def rebuild_advice(folder: Folder, url: str | None) -> str:
+    command = f"hayrick rebuild {shlex.quote(str(folder.root))}{' --catalog URL' if url else ''}"
+    return f"If the catalog was lost, `{command}` gets the names back from the stores."
+
+
+def _open_sqlite(host: Host, folder: Folder) -> Catalog:
+    if not folder.catalog.exists():
+        if folder.cluster_id() or folder.volume_ids():
+            raise Invalid(
+                f"{folder.root} belongs to a cluster, and has no {folder.catalog.name}. "
+                f"Give the cluster's --catalog, or use `hayrick store`. {rebuild_advice(folder, None)}"
+            )
+        create_catalog(host.disk, folder.catalog, host.random_bytes(16))
+    try:
+        catalog = connect_catalog(host, folder)
+    except Corrupt as error:
+        raise Corrupt(f"{error} {rebuild_advice(folder, None)}") from None
+    try:
+        _check_same_cluster(folder, catalog, None)
+        folder.give_to_cluster()
+        if catalog.is_an_older_copy():
+            catalog.commit_one(ChangeRecord(MODE_ID, UNRECONCILED))
+    except BaseException:
+        catalog.close()
+        raise
+    return catalog
+
+
+def _open_postgres(host: Host, folder: Folder, url: str) -> Catalog:
+    from hayrick.catalog.postgres import connect_postgres
+
+    is_moving = folder.catalog.exists()
+    try:
+        catalog = connect_postgres(host, url, folder.cluster_id(), create=is_moving or not folder.cluster_id())
+    except NotFound as error:
+        if error.code != "NoSuchCatalog":
+            raise
+        raise NotFound(f"{error} But {folder.root} belongs to a cluster. {rebuild_advice(folder, url)}") from None
+    try:
+        if is_moving:
+            _move(host, folder, catalog)
+        _check_same_cluster(folder, catalog, url)
+        folder.give_to_cluster()
+    except BaseException:
+        catalog.close()
+        raise
+    return catalog
+
+
+def _move(host: Host, folder: Folder, target: Catalog) -> None:
+    from hayrick.catalog.image import copy_catalog
+
+    if target.last_edit_number():  # Said before the folder is changed in any way.
+        _check_same_cluster(folder, target, "")
+    with closing(_open_sqlite(host, folder)) as source:
+        logger.info("Moving %s into PostgreSQL.", folder.catalog)
+        copy_catalog(source, target)
+    kept = folder.catalog.with_name("catalog.moved")
+    for suffix in ("", *SIDE_FILES):
+        with suppress(FileNotFoundError):
+            host.disk.rename(Path(f"{folder.catalog}{suffix}"), Path(f"{kept}{suffix}"))
+    host.disk.sync_folder(folder.root)
+    host.disk.remove(folder.watermark)
+    logger.info("The catalog is in PostgreSQL now. %s is no longer used, and may be removed.", kept)
+
+
+def _check_same_cluster(folder: Folder, catalog: Catalog, url: str | None) -> None:
+    if (own := folder.cluster_id()) not in (None, catalog.cluster_id):
+        assert own
+        kind = Unavailable if url is None else Conflict
+        raise kind(
+            f"{folder.root} belongs to another cluster ({own.hex()}) than the catalog ({catalog.cluster_id.hex()}). "
+            "Nothing was changed."
+        )

@@ -1,0 +1,108 @@
+"""A gateway: the objects of a cluster, as one process serves them."""
+
+import logging
+import threading
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from hayrick.catalog.catalog import Catalog
+from hayrick.catalog.edits import QueueTask
+from hayrick.cluster.directory import ClusterDirectory
+from hayrick.cluster.leadership import Leadership
+from hayrick.cluster.maps import Maps
+from hayrick.cluster.planning import situation
+from hayrick.cluster.registration import register
+from hayrick.cluster.status import status
+from hayrick.cluster.survey import Survey, take_survey
+from hayrick.cluster.timing import MAP_LEASE_S
+from hayrick.directory.planner import plan_request
+from hayrick.errors import Error, Unavailable
+from hayrick.host import Host
+from hayrick.host.lock import Lock
+from hayrick.node.hello import Hello, Welcome
+from hayrick.node.links import Links
+from hayrick.objects.box import Box
+from hayrick.objects.catalog_intents import CatalogIntents
+from hayrick.objects.reconcile import Reconciler
+from hayrick.objects.upkeep import Chore, Upkeep
+from hayrick.objects.uploads import new_upload_id
+from hayrick.reports import Rebuilt, Task, TaskKind
+from hayrick.topology import Lease
+
+logger = logging.getLogger(__name__)
+
+
+class Gateway(Box):
+    directory: ClusterDirectory
+
+    def __init__(self, host: Host, catalog: Catalog, links: Links, election: Lock, candidate: Lease) -> None:
+        """`candidate` names this gateway, and is the same after a restart."""
+        self.links = links
+        self.maps = maps = Maps(host, catalog)
+        maps.refresh()
+        self._intents = CatalogIntents(host, catalog, maps)
+        super().__init__(host, catalog, ClusterDirectory(host, catalog, maps, links), self._intents)
+        self.leadership = Leadership(host, catalog, maps, links, election, candidate, self._reconcile)
+        chores = [*self._chores, Chore(self._intents.withdraw_if_idle, every_s=0.5)]
+        self.upkeep = Upkeep(host, self.leadership.is_in_charge, chores, self._duties)
+        self._stopping = threading.Event()
+        self._refreshing = threading.Thread(target=self._keep_map_fresh, name="hayrick-map", daemon=True)
+
+    def start(self) -> None:
+        self._refreshing.start()
+        self.leadership.start()
+        self.upkeep.start()
+
+    def check_names_are_known(self) -> None:
+        if self.maps.last.mode.is_unreconciled:
+            raise Unavailable("The catalog is being rebuilt from the volumes; `hayrick status` shows how far it is.")
+
+    def survey(self) -> Survey:
+        return take_survey(self.maps.refresh(), self.links)
+
+    def register(self, hello: Hello) -> Welcome:
+        return register(self.host, self.catalog, self.maps.refresh(), hello)
+
+    def queue(self, tasks: list[Task]) -> list[Task]:
+        if tasks:
+            self.catalog.commit([QueueTask(task) for task in tasks])
+        return tasks
+
+    def health(self) -> str:
+        """While the catalog is down it still serves reads by id, so a load balancer must keep it."""
+        return "ok" if self.maps.for_reading()[1] else "degraded"
+
+    def status(self, url: str | None = None) -> dict[str, Any]:
+        volume_ids = self.directory.volume_ids()
+        return status(self.catalog, self.survey(), volume_ids, self.host.now_ns())
+
+    def close(self) -> None:
+        self._stopping.set()
+        self.upkeep.stop()
+        self.leadership.stop()
+        if self._refreshing.is_alive():
+            self._refreshing.join()
+        with suppress(Error):
+            self._intents.withdraw()
+        self.links.close()
+        self.catalog.close()
+
+    def _queue_tasks(self, kind: TaskKind, bytes_per_s: int | None) -> list[Task]:
+        now = situation(self.survey(), self.host.now_ns(), self.catalog.policy(), {}, [])
+        return self.queue(plan_request(now, kind, bytes_per_s))
+
+    def _reconcile(self) -> Rebuilt:
+        return Reconciler(self.directory, self.catalog, partial(new_upload_id, self.host)).run(lambda done, total: None)
+
+    def _keep_map_fresh(self) -> None:
+        while not self._stopping.wait(MAP_LEASE_S / 3):
+            had_outage = self.maps.outage
+            try:
+                self.maps.refresh()
+            except Error as error:
+                if not had_outage:
+                    logger.warning("Only reads by id are served for now. %s", error)
+            else:
+                if had_outage:
+                    logger.info("The catalog is back.")

@@ -1,0 +1,135 @@
+"""One box: a data folder opened by one process, with all the layers put together."""
+
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hayrick.catalog.sqlite import SqliteCatalog
+from hayrick.directory.jobs import remove_leftovers
+from hayrick.directory.local import LocalDirectory
+from hayrick.directory.status import status
+from hayrick.directory.tasks import Tasks
+from hayrick.errors import Error, disk_errors
+from hayrick.host import Host
+from hayrick.limits import VOLUME_BYTES_DEFAULT
+from hayrick.objects.box import Box, policy_edits
+from hayrick.objects.file_intents import FileIntents
+from hayrick.objects.opening import open_catalog, refuse_if_in_cluster
+from hayrick.objects.reconcile import Reconciler
+from hayrick.objects.settings import Settings
+from hayrick.objects.upkeep import Chore, Upkeep
+from hayrick.objects.uploads import new_upload_id
+from hayrick.reports import Rebuilt, Task, TaskKind
+from hayrick.store.folder import Folder
+from hayrick.store.local import LocalStore
+from hayrick.store.space import Space
+
+logger = logging.getLogger(__name__)
+
+
+class LocalBox(Box):
+    catalog: SqliteCatalog
+    directory: LocalDirectory
+
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings | None = None,
+        host: Host | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        """`on_progress` follows the reconciliation, if the catalog needs one."""
+        settings = settings or Settings()
+        self.host = host = host or Host()
+        self.folder = folder = Folder(host, root.absolute())
+        with disk_errors(f"open the data folder {root}"), ExitStack() as on_failure:
+            folder.prepare()
+            self._in_use = host.disk.lock(folder.users_lock).shared()
+            on_failure.enter_context(self._in_use)
+            refuse_if_in_cluster(folder)
+            space = Space(host, folder, settings.volume_bytes or VOLUME_BYTES_DEFAULT)
+            space.free_ballast_for()
+            with host.disk.lock(folder.locks / "format"):
+                self.catalog = catalog = open_catalog(host, folder)
+                on_failure.callback(catalog.close)
+                catalog.fit_to_disk(space.capacity)
+                self.store = LocalStore(host, folder, catalog.cluster_id, space, resident=settings.resident)
+                self.directory = LocalDirectory(self.store, catalog)
+                self._intents = FileIntents(host, folder.root / "intents", catalog.watermark)
+                remove_leftovers(self.store)
+                self.reconciled = self._reconcile(on_progress) if folder.unreconciled.exists() else None
+            if changes := policy_edits(catalog, settings.policy_changes, host.now_ns()):
+                self.directory.commit_from_reserve(changes)
+            on_failure.pop_all()
+        super().__init__(host, catalog, self.directory, self._intents)
+        self.tasks = Tasks(self.store, self.directory, catalog)
+        self._election, self._is_elected = host.disk.lock(folder.locks / "upkeep"), False
+        chores = [
+            Chore(self.store.close_retired, every_s=0),
+            Chore(space.survey, every_s=5),
+            Chore(self.store.checkpoint, every_s=30),
+            Chore(self._intents.withdraw, every_s=10),
+        ]
+        self.upkeep = Upkeep(host, self._stand_for_election, chores + self._chores, self._duties, self.tasks.step)
+
+    def _reconcile(self, on_progress: Callable[[int, int], None] | None) -> Rebuilt:
+        reconciler = Reconciler(self.directory, self.catalog, partial(new_upload_id, self.host))
+        rebuilt = reconciler.run(on_progress or (lambda done, total: None))
+        for intent in self._intents.abandoned():  # They were about what the old catalog had not claimed.
+            self._intents.remove(intent)
+        self.catalog.accept_as_current()
+        self.host.disk.remove(self.folder.unreconciled)
+        self.host.disk.sync_folder(self.folder.current)
+        return rebuilt
+
+    def _stand_for_election(self) -> bool:
+        if not self._is_elected:
+            try:
+                self._is_elected = self._election.acquire(wait=False)
+            except OSError as error:
+                logger.debug("Cannot stand for election: %s", error)
+        return self._is_elected
+
+    def start(self) -> None:
+        """Orphans go first: one that outlived a delete of its name could be adopted."""
+        with suppress(Error, OSError):  # The background will try again, and say why.
+            self.collector.sweep_after_unclean_stops()
+        self.upkeep.start()
+
+    def let_go_in_child(self) -> None:
+        """For a forked child, in which the parent's dead threads keep this box, and so its files, for good."""
+        self.store.open_volumes.clear()
+        with suppress(ValueError):  # A job that was in the middle of a step cannot be closed.
+            self.tasks.stop()
+
+    def open_volumes(self) -> None:
+        """Recovers and maps as many volumes as may stay open, so that no request has to."""
+        for volume_id in self.folder.volume_ids()[: self.store.open_max]:
+            with suppress(Error):  # Status and the reads that need it will say what is wrong.
+                self.store.volume(volume_id)
+
+    def _queue_tasks(self, kind: TaskKind, bytes_per_s: int | None) -> list[Task]:
+        return self.tasks.request(kind, bytes_per_s)
+
+    def health(self) -> str:
+        self.catalog.last_edit_number()
+        return "ok"
+
+    def status(self, url: str | None = None) -> dict[str, Any]:
+        with disk_errors("read the data folder"):
+            return status(self.store, self.directory, self.catalog, url or self.folder.root.as_uri())
+
+    def close(self) -> None:
+        self.upkeep.stop()
+        self.tasks.stop()
+        self._election.close()
+        self._intents.withdraw()
+        self.directory.placement.give_up()
+        self.store.close()
+        with suppress(OSError):  # It is allowed to lag.
+            self.catalog.watermark.sync()
+        self.catalog.close()
+        self._in_use.close()

@@ -1,0 +1,93 @@
+"""The processes of a server that is part of a cluster: its workers, and its own store."""
+
+import logging
+import socket
+import ssl
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+
+from hayrick.cluster.maps import Maps
+from hayrick.cluster.registration import register
+from hayrick.errors import Unavailable
+from hayrick.host import Host
+from hayrick.node.hello import Hello, Welcome
+from hayrick.node.joining import Joining
+from hayrick.node.links import Links
+from hayrick.objects import cluster_opening
+from hayrick.objects.gateway import Gateway
+from hayrick.server.addresses import advertised
+from hayrick.server.credentials import KeyPair, cluster_secret
+from hayrick.server.options import Options
+from hayrick.server.sockets import listen
+from hayrick.server.store import StoreProcess
+from hayrick.store.folder import Folder
+from hayrick.topology import Lease
+from hayrick.web.gateway_app import GatewayApp
+from hayrick.web.joining import Door
+
+logger = logging.getLogger(__name__)
+
+_FIRST_PATIENCE_S = 10  # A catalog that this folder has never reached is more likely mistyped than down.
+_RETRY_S = 0.5
+
+
+class GatewayJobs:
+    """Made in the parent, which has no thread and no connection left afterwards."""
+
+    def __init__(
+        self, host: Host, folder: Folder, options: Options, tls: ssl.SSLContext | None, patience_s: float
+    ) -> None:
+        self._host = host
+        self._folder = folder
+        self._options = options
+        self._holder = f"{socket.gethostname()}:{folder.root.resolve()!r}"
+        self._prepare_patiently()
+        with closing(cluster_opening.connect(host, folder, options.catalog)) as catalog:
+            has_stores = bool(Maps(host, catalog).refresh().stores)
+        self.secret, self.secret_place = cluster_secret(host.disk, folder.root, may_generate=not has_stores)
+        self._links().tls()  # So that a bad --tls-ca stops the start.
+        self.store_jobs: list[Callable[[], None]] = []
+        self.store_url = None
+        if not options.no_store:
+            scheme, address = options.store_address()
+            (listening,) = listen(*address, 1, patience_s)
+            self.store_url = url = advertised(options.advertise, scheme, listening)
+            with closing(Joining(host, [folder.root], url, socket.gethostname(), options.zone)) as joining:
+                joining.join(self._register)  # So that a refusal stops the start.
+            self.store_jobs.append(partial(self._run_store, url, listening, tls if scheme == "https" else None))
+
+    def open(self, keys: Sequence[KeyPair], url: str) -> tuple[Gateway, GatewayApp]:
+        """In a worker."""
+        host, folder, options = self._host, self._folder, self._options
+        catalog = cluster_opening.connect(host, folder, options.catalog)
+        election = host.disk.lock(folder.locks / "upkeep")
+        box = Gateway(host, catalog, self._links(), election, Lease(self._holder, url))
+        return box, GatewayApp(box, keys, url, options.cache_control, options.domain, Door(self.secret, box.register))
+
+    def _links(self) -> Links:
+        return Links(self.secret, self._options.tls_ca)
+
+    def _register(self, hello: Hello) -> Welcome:
+        with closing(cluster_opening.connect(self._host, self._folder, self._options.catalog)) as catalog:
+            return register(self._host, catalog, Maps(self._host, catalog).refresh(), hello)
+
+    def _run_store(self, url: str, listening: socket.socket, tls: ssl.SSLContext | None) -> None:
+        StoreProcess(url, self._links(), self._register).run([self._folder.root], self._options.zone, listening, tls)
+
+    def _prepare_patiently(self) -> None:
+        options, began_s, has_said = self._options, time.monotonic(), False
+        while True:
+            try:
+                return cluster_opening.prepare(
+                    self._host, self._folder, options.catalog, options.settings, self._holder
+                )
+            except Unavailable as error:
+                is_known = self._folder.in_cluster.exists() and not self._folder.catalog.exists()
+                if not options.catalog or (not is_known and time.monotonic() - began_s >= _FIRST_PATIENCE_S):
+                    raise
+                if not has_said:
+                    logger.warning("Waiting for the catalog. %s", error)
+                has_said = True
+                time.sleep(_RETRY_S)

@@ -1,0 +1,27 @@
+"""The one route that stores call."""
+
+from collections.abc import Callable
+from hmac import compare_digest
+from typing import NamedTuple
+
+from hayrick.errors import Denied
+from hayrick.node.frames import authorization
+from hayrick.node.hello import SECRET_VARIABLE, Hello, Welcome
+from hayrick.web.failures import MethodNotAllowed
+from hayrick.web.messages import Request, Response, json_response
+from hayrick.web.threads import Threads
+from hayrick.web.upkeep_routes import read_order
+
+
+class Door(NamedTuple):
+    secret: str | None
+    register: Callable[[Hello], Welcome]
+
+
+async def register(door: Door, threads: Threads, request: Request) -> Response:
+    shown = request.headers.get(b"authorization", b"")
+    if not (door.secret and compare_digest(shown, authorization(door.secret).encode())):
+        raise Denied(f"A store needs the cluster secret. Give it and the server the same {SECRET_VARIABLE}.")
+    if request.method != "POST":
+        raise MethodNotAllowed("POST")
+    return json_response(200, await threads.read(door.register, await read_order(request, Hello)))
