@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: serve test lint bench
+.PHONY: serve cluster test lint bench
 
 serve: .venv/installed
 	@exec $(BIN)/hayrick serve $(ARGS)
+
+cluster: .venv/installed
+	@exec $(BIN)/python scripts/local_cluster.py $(ARGS)
 
 test: .venv/installed-test
 	$(BIN)/pytest --numprocesses auto $(ARGS)

@@ -1,6 +1,6 @@
 """What an administrator can order. An order's `action` is its route below /v1/admin, and names it in the audit log."""
 
-from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -149,7 +149,7 @@ class Resync(Order[Refill], frozen=True):
 
 ClusterOrder = SetSafeMode | SetReadOnly | Drain | Balance | Resync
 READING_ORDERS = (ListUsers, ListKeys, DescribeBuckets, ReadAudit)
-_CHANGING_ORDERS: tuple[type[Order[Any]], ...] = (
+_CHANGING_ORDERS = (
     AddUser,
     ChangeUser,
     RemoveUser,
@@ -157,6 +157,8 @@ _CHANGING_ORDERS: tuple[type[Order[Any]], ...] = (
     RotateKey,
     RevokeKey,
     ChangeBucket,
-    *get_args(ClusterOrder),
 )
-ORDERS: dict[str, type[Order[Any]]] = {order.action: order for order in (*READING_ORDERS, *_CHANGING_ORDERS)}
+_CLUSTER_ORDERS = (SetSafeMode, SetReadOnly, Drain, Balance, Resync)
+ORDERS: dict[str, type[Order[Any]]] = {
+    order.action: order for order in (*READING_ORDERS, *_CHANGING_ORDERS, *_CLUSTER_ORDERS)
+}

@@ -6,6 +6,7 @@ import hayrick
 from tests.api.adapter import open_async
 from tests.api.helpers import KEYS, new_bucket
 from tests.api.proxy import Proxy
+from tests.support.cluster import Cluster
 from tests.support.server import Server
 
 OPENERS = {"remote": hayrick.open, "asyncio": open_async}
@@ -30,14 +31,21 @@ def server(scratch):
 
 
 @pytest.fixture(scope="session")
+def cluster(scratch, postgres):
+    with Cluster(scratch / "cluster", postgres.new_database(), "--copies", "3") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
 def folder(scratch):
     return scratch / "embedded"
 
 
-@pytest.fixture(params=["embedded", *OPENERS])
+@pytest.fixture(params=["embedded", *OPENERS, "cluster"])
 def store(request, folder):
     """Tests share the data behind it, so each keeps to its own ids and buckets."""
-    at = folder if request.param == "embedded" else request.getfixturevalue("server").url
+    serving = "cluster" if request.param == "cluster" else "server"
+    at = folder if request.param == "embedded" else request.getfixturevalue(serving).url
     with OPENERS.get(request.param, hayrick.open)(at, **KEYS) as opened:
         yield opened
 

@@ -240,11 +240,11 @@ def test_other_servers_answers_are_unavailable(proxied, proxy):
 
 
 @pytest.mark.parametrize("offset", [100, PIECE + 100_000], ids=["first piece", "later piece"])
-def test_damage_is_corrupt(store, bucket, server, folder, offset):
+def test_damage_is_corrupt(store, bucket, scratch, offset):
     marker = uuid.uuid4().bytes
     data = LARGE[:offset] + marker + LARGE[: 2 * MiB]
     bucket.put("a", data)
-    damage(marker, [*server.folder.rglob("*.vol"), *folder.rglob("*.vol")])
+    damage(marker, scratch.rglob("*.vol"))
     received = bytearray()
     with raises(Corrupt):
         for chunk in bucket.stream("a"):
@@ -256,12 +256,14 @@ def test_damage_is_corrupt(store, bucket, server, folder, offset):
 
 
 def damage(marker, paths):
+    """In every copy."""
+    count = 0
     for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True):
         with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
             if (at := mapped.rfind(marker)) >= 0:
                 mapped[at] ^= 1
-                return
-    raise AssertionError("The bytes are in no volume.")
+                count += 1
+    assert count, "The bytes are in no volume."
 
 
 def test_streams_take_little_memory(connect, server):

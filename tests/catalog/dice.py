@@ -121,13 +121,17 @@ class Dice:
             e.ChangeRecord: lambda: pick((volume, {"is_full": True}), (0, {"copies": fence})),
             e.DropRecord: lambda: (pick(volume, 9),),
             e.RaiseFence: lambda: (volume, fence),
-            e.ChangeMembers: lambda: (volume, pick(0, fence), (2, 3), (1,)),
+            e.ChangeMembers: lambda: (*pick((volume, fence), *self._fences()), (2, 3), (1,)),
             e.DeclareIntent: lambda: (serial, time_ns),
             e.WithdrawIntent: lambda: (pick(0, *catalog.cluster.intents()),),
             e.Led: lambda: (pick(lease.epoch, 1), self._edit()),
             e.Audited: lambda: (AuditEntry(time_ns, user, key, "act", name.decode(), "\1\2"), pick(None, self._edit())),
         }
         return makers[kind]()
+
+    def _fences(self) -> list[tuple[int, int]]:
+        records = (record for _, _, record in self._catalog.cluster.map_from(0))
+        return [(record.id, record.fence) for record in records if isinstance(record, Placement)]
 
     def answers(self, catalog: Catalog) -> dict[tuple, object]:
         accounts, multiparts, cluster = catalog.accounts, catalog.multiparts, catalog.cluster

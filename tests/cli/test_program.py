@@ -32,8 +32,8 @@ def test_help_has_an_example_and_every_flag_a_documented_variable(capsys, comman
     app([*command.split(), "--help"], console=Console(width=300, color_system=None))
     out = capsys.readouterr().out
     assert f"Example: hayrick {command}" in out
-    flags = re.findall(r"^│ --([a-z-]+)(.*)", out, re.MULTILINE)
-    assert flags or command == "rebuild"
+    flags = re.findall(r"^│ [* ]*--([a-z-]+)(.*)", out, re.MULTILINE)
+    assert flags
     for flag, description in flags:
         assert f"HAYRICK_{flag.upper().replace('-', '_')}]" in description
         assert f"`--{flag}" in REFERENCE

@@ -38,8 +38,8 @@ def read_log(path):
         elif kind == 2:
             dead |= keys_in(data)
         elif kind == 3:
-            started, next_key, *_, deleted_runs = struct.unpack_from("<7qI", data)
-            assert started == batch_start and keys_in(data[60 : 60 + 8 * deleted_runs]) <= dead
+            started, next_key, *_, deleted_runs = struct.unpack_from("<9qI", data)
+            assert started == batch_start and keys_in(data[76 : 76 + 8 * deleted_runs]) <= dead
             batch_start = end
         offset = end
     assert needles.keys() | dead == set(range(next_key))
@@ -54,7 +54,7 @@ def read_log(path):
             assert 8 * (slot >> 29) == needles[key][2] and needles[key][3] <= length < 1.01 * needles[key][3]
 
     mark = path.with_suffix(".lock").read_bytes()
-    assert crc32c(mark[16:104]) == int.from_bytes(mark[104:108], "little")
+    assert crc32c(mark[16:120]) == int.from_bytes(mark[120:124], "little")
     assert struct.unpack_from("<QQQqqq", mark, 16)[::3] == (file_id, len(log))
     return {address: needle for key, (address, needle, *_) in needles.items() if key not in dead}
 

@@ -176,6 +176,13 @@ V1_ROUTES = {
     "POST admin/revoke-key": (ADMINISTERS, {"access_key": "<spare.keys[0]>"}),
     "POST admin/change-bucket": (ADMINISTERS, {"name": "<bucket>", "public": True}),
 }
+CLUSTER_ORDERS = {
+    "set-safe-mode": {"on": True},
+    "set-read-only": {"target": "a", "on": True},
+    "drain": {"store": "a"},
+    "balance": {},
+    "resync": {"store": "a"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -240,6 +247,17 @@ def test_a_v1_route(route, actors, scene):
     check(lambda actor, _: actor.http.ask(method, f"/v1/{path}", body), allowed, actors, scene, (401, "Unauthorized"))
 
 
+@pytest.mark.parametrize("action", CLUSTER_ORDERS)
+def test_only_an_administrator_gets_as_far_as_hearing_that_this_is_no_cluster(action, actors):
+    body = json.dumps(CLUSTER_ORDERS[action])
+    statuses = {role: actor.http.ask("POST", f"/v1/admin/{action}", body).status for role, actor in actors.items()}
+    assert statuses == dict.fromkeys(actors, 403) | {"nobody": 401, "admin": 409}
+
+
+def test_no_user_can_register_a_store(actors):
+    assert {actor.http.ask("POST", "/v1/cluster/register", "{}").status for actor in actors.values()} == {403}
+
+
 def test_every_s3_route_has_a_row():
     assert S3_ROUTES.keys() == OPERATIONS.keys()
 
@@ -259,5 +277,6 @@ def routes_of(function):
 def test_every_v1_route_has_a_row():
     routes = {f"{method} {path}" for method, path in routes_of(Native.handle)} - {"POST batch/*", "POST admin/*"}
     routes |= {f"POST batch/{path}" for _, path in routes_of(run_batch)}
-    routes |= {f"POST admin/{action}" for action in ORDERS}
+    routes |= {f"POST admin/{action}" for action in ORDERS.keys() - CLUSTER_ORDERS}
+    routes.remove("GET cluster/register")
     assert {re.sub("<.*?>", "*", route) for route in V1_ROUTES} == routes

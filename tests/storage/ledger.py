@@ -117,6 +117,8 @@ class Ledger:
                 assert data in possible[key], f"{key} holds {_brief(data)}, not {list(map(_brief, possible[key]))}."
 
         listed = {blob_id: get_blob(box, blob_id) for blob_id in box.blobs.ids(None, 1 << 20)}
+        # Listing takes the lock, and so finishes a delete that a writer synced just before it died.
+        blobs |= {blob_id: get_blob(box, blob_id) for blob_id, possible in self.blobs.items() if len(possible) > 1}
         assert listed.keys() & blobs.keys() == {blob_id for blob_id, data in blobs.items() if data is not None}
         strangers = {blob_id: data for blob_id, data in listed.items() if blob_id not in blobs}
         assert all(data in self.unanswered_blobs for data in strangers.values()), "A blob was invented."

@@ -83,10 +83,11 @@ class StoreProcess:
 
 
 class Cluster:
-    """Gateways without stores, unless `add_gateway` is told otherwise. `catalog` is a URL, or None for SQLite."""
+    """`catalog` is a URL, or None for SQLite."""
 
-    def __init__(self, root, catalog, *flags, stores=3, zones=None, disks=1, workers=1):
+    def __init__(self, root, catalog, *flags, stores=3, zones=None, disks=1, workers=1, has_store=False):
         self.root, self.catalog, self.flags, self.workers = Path(root), catalog, flags, workers
+        self._has_store = has_store
         self._first = stores, zones, disks
         self.gateways, self.stores, self._ever = [], [], []
 
@@ -94,7 +95,7 @@ class Cluster:
         count, zones, disks = self._first
         self.root.mkdir(parents=True, exist_ok=True)
         try:
-            self.add_gateway()
+            self.add_gateway(has_store=self._has_store)
             for store in [self.new_store(zones and zones[at], disks).launch() for at in range(count)]:
                 store.joined()
             if count:
@@ -189,3 +190,10 @@ class Cluster:
         done = self.run(*words, gateway=gateway)
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+
+def refusal_to_serve(*words, **env):
+    command = [*HAYRICK, "serve", *words, "--listen", ":0"]
+    done = subprocess.run(command, env=clean_environment(**env), capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    return done.stderr

@@ -1,0 +1,58 @@
+"""`make cluster`: a gateway and three stores on this machine, to try. Its arguments are flags for `hayrick serve`."""
+
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import hayrick
+from hayrick.server.presence import RunningServer, find_server
+
+ROOT = Path(os.environ.get("CLUSTER_DIR", "hayrick-cluster"))
+HAYRICK = [sys.executable, "-m", "hayrick"]
+ZONES = "abc"
+_START_S = 60
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.environ.setdefault("HAYRICK_CLUSTER_SECRET", secrets.token_hex(16))
+    with ExitStack() as running, suppress(KeyboardInterrupt):
+        gateway = start(running, "serve", ROOT / "gateway", "--no-store", "--copies", "3", *sys.argv[1:])
+        deadline_s = time.monotonic() + _START_S
+        while not (server := find_server(ROOT / "gateway")) or server.pid != gateway.pid:
+            if gateway.poll() is not None or time.monotonic() > deadline_s:
+                return 1
+            time.sleep(0.1)
+        stores = [
+            start(running, "store", ROOT / zone, "--join", server.url, "--listen", "127.0.0.1:0", "--zone", zone)
+            for zone in ZONES
+        ]
+        while not is_whole(server):
+            if any(each.poll() is not None for each in (gateway, *stores)) or time.monotonic() > deadline_s:
+                return 1
+            time.sleep(0.1)
+        print(f"\nThe cluster is ready at {server.url}, with three copies. Ctrl-C stops it.")
+        print(f"To see it carry on without a store: kill -9 {stores[0].pid}", flush=True)
+        return gateway.wait()
+    return 0
+
+
+def start(running: ExitStack, *words: str | Path) -> subprocess.Popen[bytes]:
+    process = running.enter_context(subprocess.Popen([*HAYRICK, *words]))
+    running.callback(process.terminate)
+    return process
+
+
+def is_whole(server: RunningServer) -> bool:
+    with hayrick.open(server.url, access_key=server.access_key, secret_key=server.secret_key) as store:
+        status = store.status()
+    return bool(status["volumes"]) and not (status["safe_mode"] or status["volumes_short_of_copies"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
