@@ -55,6 +55,8 @@ class View:
         self.generation = mark.generation[0]
         if files.index.exists():
             self.index = Index(host.disk, host.disk.open(files.index), self.file_id, resident=resident)
+        elif mark.ceiling:
+            self._cut_to_ceiling()
         else:
             self.rebuild_index()
 
@@ -166,8 +168,12 @@ class View:
         self._reserved_to = 0
         file.truncate(min(ceiling, file.size()))
         file.sync()
-        if note is None or note.durable.length > ceiling:
+        if note and note.durable.length > ceiling:
+            # The index has slots of what was cut off, and once the note is gone nothing would give that away.
+            self._host.disk.remove(self._files.index)
+            self._host.disk.sync_folder(self._files.folder)
             self._mark.forget_note()
+        if note is None or not self._files.index.exists():
             self.rebuild_index()
             self._host.disk.sync_folder(self._files.folder)
         self._mark.set_ceiling(0)
