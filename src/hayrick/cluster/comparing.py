@@ -1,5 +1,6 @@
 """Verifies each copy of a volume, compares their digests, and mends them from each other. For scrub and for fsck."""
 
+import logging
 from collections import Counter
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from hayrick.cluster.remote_work import RemoteWork
 from hayrick.errors import Unavailable
 from hayrick.node.messages import Copy, Verdict, Work
 from hayrick.volume.audit import Step
+
+logger = logging.getLogger(__name__)
 
 
 class Comparison(NamedTuple):
@@ -44,11 +47,18 @@ def compare(work: RemoteWork, copies: Sequence[Copy]) -> Generator[Step, None, C
     return Comparison(verdicts)
 
 
-def mend(work: RemoteWork, copies: Sequence[Copy], disks: Sequence[int]) -> Generator[Step, None, None]:
+def mend(work: RemoteWork, copies: Sequence[Copy], disks: Sequence[int]) -> Generator[Step, None, list[int]]:
+    """Gives the disks on which it failed."""
+    failed = []
     for disk in disks:
         peers = [work.cluster.peer(copy.disk) for copy in copies if copy.disk != disk]
-        for step in work.run(disk, Work("mend", peers)):
-            yield Step(0, step.cost)
+        try:
+            for step in work.run(disk, Work("mend", peers)):
+                yield Step(0, step.cost)
+        except Unavailable as error:
+            logger.warning("The copy on %s was not mended. %s", work.cluster.peer(disk).url, error)
+            failed.append(disk)
+    return failed
 
 
 def _scaled(steps: Generator[Step, None, Verdict], at: int, copies: Sequence[Copy]) -> Generator[Step, None, Verdict]:

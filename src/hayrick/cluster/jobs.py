@@ -119,20 +119,22 @@ class VolumeJobs:
     def _scrub(self) -> Job:
         copies = self._copies()
         yield from comparing.mend(self._work, copies, [copy.disk for copy in copies if copy.state.suspect])
+        unmended: list[int] = []
         try:
             found = yield from comparing.compare(self._work, copies)
             if needed_mending := not found.is_clean:
-                yield from comparing.mend(self._work, copies, list(found.verdicts))
+                unmended = yield from comparing.mend(self._work, copies, list(found.verdicts))
                 found = yield from comparing.compare(self._work, copies)
         except comparing.CompactedMeanwhile as why:
             return str(why)
         if len(found.damaged) == len(copies):
             self._run.note_damage()
+            bad = unmended  # A new copy takes each needle from whichever old one has it.
         else:
-            for disk in found.odd:  # What mending cannot explain is not guessed at.
-                sources = [copy.disk for copy in copies if copy.disk not in found.odd]
-                yield from self._pull(disk, sources)
-                self._stamping.change(self._id, Change(disk))
+            bad = sorted({*found.odd, *found.damaged})  # What mending cannot explain is not guessed at.
+        for disk in bad:
+            yield from self._pull(disk, sorted(found.verdicts, key=lambda source: (source in bad, source == disk)))
+            self._stamping.change(self._id, Change(disk))
         mended = " One or more were damaged, and have been mended." if needed_mending and not found.damaged else ""
         return f"Verified {format_size(copies[0].state.length)} in {len(copies)} copies.{mended}"
 

@@ -70,8 +70,10 @@ class Jobs:
                 self._jobs.pop(call.job, None)
                 shelf.observe(call.volume, urgent=True)
                 return Progress(offset, cost, end.value or Verdict())
-            except Error:
+            except Exception:  # Its generator has ended, and must not pass for one that succeeded.
                 self._jobs.pop(call.job, None)
+                with suppress(Error):
+                    shelf.observe(call.volume, urgent=True)
                 raise
         return Progress(offset, cost)
 
@@ -88,6 +90,9 @@ class Jobs:
         rewrite = self.rewrite(shelf, volume, file_id)
         del self._rewrites[shelf.id, volume.id]
         return rewrite
+
+    def volumes_in_use(self, shelf: Shelf) -> set[int]:
+        return {job.place[1] for job in list(self._jobs.values()) if job.place[0] == shelf.id}
 
     def drop_idle(self) -> None:
         for number, job in list(self._jobs.items()):
@@ -117,20 +122,25 @@ class Jobs:
 
     def _mend(self, volume: Volume, peers: list[Peer]) -> Generator[Step, None, None]:
         view, (position, _) = volume.snapshot()
-        yield from mend(volume, cache(lambda: donors(self._links, peers, view.log, recent_reigns(view.log, position))))
+        others = cache(lambda: donors(self._links, peers, view.log, recent_reigns(view.log, position)))
+        try:
+            yield from mend(volume, others)
+        except Error:
+            volume.mark.set_suspect()  # So that a scrub comes back to it.
+            raise
 
     def _rewrite(self, shelf: Shelf, volume: Volume, peers: list[Peer]) -> Steps:
         place = shelf.id, volume.id
         try:
             shelf.space.free_ballast_for(shelf.replica(volume.id).state.bytes_to_compact)
             try:
-                generation, rewrite = volume.mark.generation[0], Rewrite(self._host, volume)
+                generation, rewrite = volume.mark.generation[0], Rewrite(self._host, volume, is_replicated=bool(peers))
                 yield from rewrite.copy(refuses_damage=True)
             except (Corrupt, IndexMismatch) as error:
                 if isinstance(error, IndexMismatch):
                     volume.rebuild_index()
-                yield from self._mend(volume, peers)
-                generation, rewrite = volume.mark.generation[0], Rewrite(self._host, volume)
+                yield from self._mend(volume, peers)  # Raises unless what is left is lost in every copy.
+                generation, rewrite = volume.mark.generation[0], Rewrite(self._host, volume, is_replicated=bool(peers))
                 yield from rewrite.copy()
             self._rewrites[place] = rewrite, generation
             while True:
@@ -140,7 +150,7 @@ class Jobs:
             raise Unavailable(f"Volume {volume.name} reads differently each time; its disk is failing.") from None
         finally:
             self._rewrites.pop(place, None)
-            with suppress(OSError), volume.locked():  # Not while a stamp is putting them in place.
+            with suppress(Error), volume.locked():  # Not while a stamp is putting them in place.
                 remove_drafts(self._host, volume.files)
 
 

@@ -79,7 +79,7 @@ class Node:
                 shelf.store.close_retired()
                 self._writing.bury_disowned(shelf)
                 if tidies and not shelf.trouble:
-                    shelf.tidy()
+                    shelf.tidy(self._jobs.volumes_in_use(shelf))
                 if checkpoints:
                     shelf.store.checkpoint()
                     shelf.heard.sync()

@@ -4,8 +4,6 @@ A copy with the same file is cut back to what the two share, and continued. Any 
 its own, and takes its place only when it is whole and verified.
 """
 
-import threading
-from collections import defaultdict
 from contextlib import suppress
 from functools import cache
 
@@ -21,18 +19,17 @@ from hayrick.node.stamping import overtaken
 from hayrick.volume.aside import salvage
 from hayrick.volume.batch import COMMIT_BYTES_MIN
 from hayrick.volume.copying import copy_batches
-from hayrick.volume.mark import Mark
+from hayrick.volume.mark import Mark, Note
 from hayrick.volume.needle import Log
 from hayrick.volume.position import Position
 from hayrick.volume.stamps import Reign, common_length, reigns
-from hayrick.volume.volume import Volume, create_log, swap_in
+from hayrick.volume.volume import Volume, create_log
 
 
 class Pulling:
     def __init__(self, links: Links, jobs: Jobs) -> None:
         self._links = links
         self._jobs = jobs
-        self._turns: defaultdict[tuple[int, int], threading.Lock] = defaultdict(threading.Lock)
 
     def describe(self, shelf: Shelf, call: messages.Describe) -> Offer:
         log, position, generation = self._offered(shelf, call.volume, call.file_id)
@@ -47,7 +44,7 @@ class Pulling:
         return data
 
     def pull(self, shelf: Shelf, call: messages.Pull) -> Pulled:
-        with self._turns[shelf.id, call.volume], disk_errors("copy a volume"):
+        with shelf.pull_turns[call.volume], disk_errors("copy a volume"):
             if shelf.trouble:
                 raise Refused(f"The disk {shelf.folder.root} is dead.")
             own = None if call.anew or call.volume not in shelf.replicas else shelf.volume(call.volume)
@@ -59,10 +56,21 @@ class Pulling:
                     break
             else:
                 volume, common = _begin(shelf, offer), offer.position.length
-            pulled = self._step(shelf, call, volume, source, common, is_in_place=volume is own)
+            try:
+                pulled = self._step(shelf, call, volume, source, common, is_in_place=volume is own)
+            except Error:
+                if volume is own:  # It may have been cut back, or have failed.
+                    with suppress(Error):
+                        shelf.observe(call.volume)
+                raise
             if call.finishes and pulled.length == pulled.goal:
                 if volume is not own:
-                    _install(shelf, volume, call.fence)
+                    try:
+                        _install(shelf, volume, call.fence)
+                    finally:  # Even after an error, the new log may be in place.
+                        shelf.store.let_go(call.volume)
+                        with suppress(Error):
+                            shelf.observe(call.volume)
                 pulled.copy = _fenced(shelf, call)
             return pulled
 
@@ -143,25 +151,34 @@ def _install(shelf: Shelf, new: Volume, fence: int) -> None:
     disk, files = shelf.host.disk, shelf.folder.volume(new.id)
     new.checkpoint()
     view, (position, _) = new.snapshot()
+    if new.id in shelf.replicas:
+        with suppress(Error):
+            shelf.volume(new.id).note()  # Ends a cut-back that an error interrupted.
     with disk.lock(files.lock):
         mark = Mark(disk.open(files.lock), disk.boot_id)
         if mark.fence > fence:
             raise overtaken(new)
         if replica := shelf.replicas.get(new.id):
             replica.step_down()
-        else:  # Whatever lies there could not be opened.
+        if not replica or mark.ceiling:  # Whatever lies there could not be opened.
             disk.remove(files.log)
             disk.sync_folder(files.folder)
             mark.forget_note()
             mark.set_ceiling(0)
+        # The two logs may have one file id and yet differ, so neither may ever meet the other's note or index.
+        if (note := mark.read(view.file_id)) and not note.failed:
+            mark.forget_note()
         mark.raise_fence(fence)
-        disk.remove(files.index)  # It may be of this very file id, and yet of batches that the new log lacks.
+        mark.retire_files()
+        disk.remove(files.index)
+        for draft, path in ((new.files.log, files.log), (new.files.index, files.index)):
+            disk.sync_folder(files.folder)
+            disk.rename(draft, path)
         disk.sync_folder(files.folder)
-        swap_in(disk, files, mark, (new.files.log, new.files.index), view.file_id, position)
+        mark.write(view.file_id, Note(position))
+        mark.sync()
         mark.set_suspect(new.mark.is_suspect)
     disk.remove(new.files.lock)
-    shelf.store.let_go(new.id)
-    shelf.observe(new.id)
 
 
 def _fenced(shelf: Shelf, call: messages.Pull) -> Copy:

@@ -1,6 +1,9 @@
 """One of a store's disks, and the copies on it."""
 
 import logging
+import threading
+from collections import defaultdict
+from collections.abc import Container
 from contextlib import suppress
 
 from hayrick.errors import Corrupt, Error, disk_errors
@@ -11,6 +14,7 @@ from hayrick.node.heard import Heard
 from hayrick.node.messages import Copy, DiskReport, Fill, Refused
 from hayrick.node.news import News
 from hayrick.node.replica import Replica
+from hayrick.node.scraps import find_scraps
 from hayrick.store.folder import Folder
 from hayrick.store.local import LocalStore
 from hayrick.store.room import Room
@@ -18,7 +22,7 @@ from hayrick.store.space import Space
 from hayrick.store.state import VolumeState
 from hayrick.volume.address import volume_name
 from hayrick.volume.changes import is_full
-from hayrick.volume.files import INCOMING, VolumeFiles
+from hayrick.volume.files import VolumeFiles
 from hayrick.volume.mark import Note
 from hayrick.volume.stamps import members_of
 from hayrick.volume.view import Relay, View
@@ -26,7 +30,7 @@ from hayrick.volume.volume import Volume
 
 logger = logging.getLogger(__name__)
 
-_INCOMING_KEPT_NS = 3600 * SECOND_NS  # For an interrupted copy to be taken up again.
+_SCRAPS_KEPT_NS = 3600 * SECOND_NS  # For an interrupted copy to be taken up again.
 _NEARLY_FULL = 0.75
 
 
@@ -39,6 +43,7 @@ class Shelf:
         self.id = folder.disk_id()
         self.trouble = ""
         self.replicas: dict[int, Replica] = {}
+        self.pull_turns: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # By volume.
         self._gone: dict[int, int] = {}  # The tick at which each went.
         cluster_id = folder.cluster_id()
         assert cluster_id and self.id
@@ -154,18 +159,27 @@ class Shelf:
             for volume_id in list(self.replicas):
                 self.forget(volume_id)
 
-    def tidy(self) -> None:
-        """Notices files that went behind our back, and removes copies that were begun and never finished."""
+    def tidy(self, in_use: Container[int]) -> None:
+        """Notices files that went behind our back, and removes what unfinished work has left."""
         self.space.survey()
         known = list(self.replicas)
         for volume_id in set(known).difference(self.folder.volume_ids()):
             if volume_id in self.replicas and not self.folder.volume(volume_id).log.exists():
                 logger.error("The file of volume %s is gone from %s.", volume_name(volume_id), self.folder.root)
                 self.forget(volume_id)
-        for path in self.folder.current.glob(f"*.lock{INCOMING}"):
-            files = self.folder.volume(int(path.name[:16], 16)).incoming
-            if self.host.now_ns() - (files.log if files.log.exists() else path).stat().st_mtime_ns > _INCOMING_KEPT_NS:
-                self.remove_files(files)
+        for volume_id in find_scraps(self.folder.current):
+            if volume_id not in in_use and (turn := self.pull_turns[volume_id]).acquire(blocking=False):
+                try:
+                    self._remove_old_scraps(volume_id)
+                finally:
+                    turn.release()
+
+    def _remove_old_scraps(self, volume_id: int) -> None:
+        scraps = find_scraps(self.folder.current, volume_name(volume_id)).get(volume_id, [])  # A copy may have ended.
+        if scraps and all(self.host.now_ns() - path.stat().st_mtime_ns > _SCRAPS_KEPT_NS for path in scraps):
+            self.remove_files(self.folder.volume(volume_id).incoming)
+            for path in scraps:
+                self.host.disk.remove(path)
 
     def _fill(self, state: VolumeState) -> Fill:
         size = self.space.volume_bytes

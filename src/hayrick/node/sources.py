@@ -1,12 +1,14 @@
 """Another store's copy of a log, as something to read from."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
+from typing import NoReturn
 
 from hayrick.errors import Error, Unavailable, unwrap
 from hayrick.model import Bytes
-from hayrick.node.links import Links, allowing_for
-from hayrick.node.messages import Describe, Fetch, Offer, Peer
+from hayrick.node.links import Links, Unreachable, allowing_for
+from hayrick.node.messages import Describe, Fetch, Offer, Peer, Refused
 from hayrick.volume.needle import Log
 from hayrick.volume.position import Position
 from hayrick.volume.stamps import Reign, reigns
@@ -35,12 +37,17 @@ class Source:
 
 
 def donors(links: Links, peers: Sequence[Peer], own: Log, own_reigns: list[Reign]) -> list[Log]:
-    """The logs of those peers that answer and have the same file, each as far as it is known to be the same."""
+    """The logs of those peers that have the same file, each as far as it is known to be the same.
+
+    That of a peer which does not answer raises Unavailable when it is read.
+    """
     found = []
     for peer in peers:
         try:
             source = Source(links, peer, own.superblock.volume_id, own.superblock.file_id, [own_reigns])
-        except Error:
+        except Error as error:
+            if isinstance(error, Unreachable) or not isinstance(error, Refused):
+                found.append(Log(own.file, own.superblock, read=partial(_fail, str(error))))
             continue
 
         def read(length: int, offset: int, source: Source = source) -> Bytes:
@@ -49,3 +56,7 @@ def donors(links: Links, peers: Sequence[Peer], own: Log, own_reigns: list[Reign
 
         found.append(Log(own.file, own.superblock, read=read))
     return found
+
+
+def _fail(why: str, length: int, offset: int) -> NoReturn:
+    raise Unavailable(why)

@@ -68,7 +68,7 @@ class Writing:
                     raise Refused(f"A copy of volume {volume.name} is not level with its primary.")
                 end = view.commit(RelayedBatch(view.log, position, laid), shelf.space.volume_bytes)
                 shelf.note(volume, view, Note(end))
-        except Unavailable:
+        except Error:
             shelf.observe(call.volume)
             raise
         shelf.store.note_written(call.volume)

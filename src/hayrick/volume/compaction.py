@@ -86,9 +86,10 @@ def describe_reclaimed(size: int) -> str:
 class Rewrite:
     """One attempt. Both of its steps raise IndexMismatch."""
 
-    def __init__(self, host: Host, volume: Volume) -> None:
+    def __init__(self, host: Host, volume: Volume, *, is_replicated: bool = False) -> None:
         self._host = host
         self._volume = volume
+        self._is_replicated = is_replicated
         self._old, (self._start, _) = volume.snapshot()
         self._new = _NewFile(host, volume.files, self._old.log.superblock, self._start)
         self._audit = Audit(self._old, self._start.length, self._start.totals.next_key)
@@ -124,7 +125,7 @@ class Rewrite:
 
     def catch_up(self) -> Iterator[Step]:
         for end in self._volume.tail_ends(self._copied_to):
-            yield from _copy_tail(self._old, self._new, self._copied_to, end)
+            yield from self._copy_tail(end)
             self._copied_to = end
             self._new.sync()
         self._new.sync()
@@ -138,7 +139,7 @@ class Rewrite:
         volume, new = self._volume, self._new
         if current.file_id != self._old.file_id:
             raise Unavailable(f"Volume {volume.name} was replaced during its compaction.")
-        for _ in _copy_tail(self._old, new, self._copied_to, last.length):
+        for _ in self._copy_tail(last.length):
             pass
         if stamp:
             new.stamp(*stamp)
@@ -151,18 +152,20 @@ class Rewrite:
         )
         return last.length - end.length
 
-
-def _copy_tail(old: View, new: "_NewFile", start: int, stop: int) -> Iterator[Step]:
-    """Repeats what was appended, in order. It is not throttled, or it might never catch up."""
-    for count, found in enumerate(scan(sequential(old.log), start, stop), 1):
-        if isinstance(found, Gap):
-            raise old.log.damage(found.offset)  # The next attempt meets it in the walk, which knows what to do.
-        if found.kind == DATA:
-            new.copy(found, data_if_intact(found), in_tail=True)
-        for run in deleted_by(found):
-            new.delete(run, found.time_ns)
-        if count % _BATCH_NEEDLES == 0:
-            yield Step(stop, 0)
+    def _copy_tail(self, stop: int) -> Iterator[Step]:
+        """Repeats what was appended, in order. It is not throttled, or it might never catch up."""
+        old, new = self._old, self._new
+        for count, found in enumerate(scan(sequential(old.log), self._copied_to, stop), 1):
+            if isinstance(found, Gap):
+                raise old.log.damage(found.offset)  # The next attempt meets it in the walk, which knows what to do.
+            if found.kind == DATA:
+                if (data := data_if_intact(found)) is None and self._is_replicated:
+                    raise old.log.damage(found.offset)  # Or it would take the place of the others' sound bytes.
+                new.copy(found, data, in_tail=True)
+            for run in deleted_by(found):
+                new.delete(run, found.time_ns)
+            if count % _BATCH_NEEDLES == 0:
+                yield Step(stop, 0)
 
 
 class _NewFile:
