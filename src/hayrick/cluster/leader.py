@@ -15,6 +15,7 @@ from hayrick.cluster.survey import Survey
 from hayrick.cluster.tasks import ClusterTasks
 from hayrick.cluster.term import Term
 from hayrick.cluster.watching import Watching
+from hayrick.errors import Error
 from hayrick.node import messages
 from hayrick.topology import MODE_ID
 
@@ -139,7 +140,7 @@ class Leader:
             self._stamping.create(members)
 
     def _remove(self, volume_ids: list[int]) -> None:
-        term = self._term
+        term, failure = self._term, None
         for volume_id in volume_ids:
             with self._stamping.turn(volume_id):
                 survey = term.census.survey(term.maps.refresh(), volume_id)
@@ -150,12 +151,17 @@ class Leader:
                 elif _unknown(survey, used=False) and not term.catalog.has_volume(
                     volume_id
                 ):  # Its making was cut short.
-                    disks, fence = list(survey.copies[volume_id]), self._stamping.last_fence
+                    disks, fence = list(survey.copies[volume_id]), self._stamping.fresh_fence()
                 else:
                     continue
                 for disk in disks:
-                    term.ask(messages.Remove(disk, volume_id, fence))
-                    term.census.drop(disk, volume_id)
+                    try:
+                        term.ask(messages.Remove(disk, volume_id, fence))
+                        term.census.drop(disk, volume_id)
+                    except Error as error:  # One that cannot go must not keep the rest.
+                        failure = error
+        if failure:
+            raise failure
 
     def _rebuild(self) -> float | None:
         term = self._term

@@ -47,7 +47,7 @@ class Stamping:
         self._term = term
         self._turns = threading.Condition()
         self.busy: set[int] = set()
-        self.last_fence = term.epoch
+        self._last_fence = term.epoch
         self._quiet_until_ns: dict[int, int] = {}
         self._all_quiet_until_ns = 0
 
@@ -72,10 +72,24 @@ class Stamping:
                 self._turns.notify_all()
 
     def create(self, members: tuple[int, ...]) -> None:
+        """Goes without a member that fails only if new blobs have nowhere else to go."""
+        while True:
+            try:
+                return self._create(members)
+            except _MemberFailed as error:
+                cluster = self._term.maps.refresh()
+                members = tuple(disk for disk in members if disk != error.disk)
+                if cluster.open_volumes[0] or len(members) < cluster.mode.min_copies:
+                    raise
+
+    def _create(self, members: tuple[int, ...]) -> None:
         term, volume_id = self._term, self._term.host.random_id()
+        term.maps.refresh()
+        term.check_lead()
         with self.turn(volume_id):
-            fence = self._fresh_fence(0)
-            first = term.ask(messages.Create(members[0], volume_id, fence))
+            fence = self.fresh_fence()
+            with _blaming(members[0]):
+                first = term.ask(messages.Create(members[0], volume_id, fence))
             self._spread(first, members, fence, Change())
             term.commit(
                 [AddVolume(volume_id, term.host.now_ns()), PutRecord(Placement(volume_id, fence, members, fence))]
@@ -128,7 +142,7 @@ class Stamping:
             raise Unavailable("The cluster is in safe mode.")
         reachable = [copy for copy in survey.current(old) if copy.disk not in failed]
         self._new_members(old, reachable, change)  # So that a hopeless attempt fences nobody.
-        term.commit([RaiseFence(volume_id, fence := self._fresh_fence(old.fence))])
+        term.commit([RaiseFence(volume_id, fence := self.fresh_fence(old.fence))])
         answers = term.ask_all([messages.Fence(copy.disk, volume_id, fence) for copy in reachable])
         fenced = [copy for copy in answers.values() if isinstance(copy, Copy) and copy.state.totals.stamp >= old.stamp]
         for copy in fenced:
@@ -197,11 +211,11 @@ class Stamping:
     def _confirm(self, volume_id: int, *, may_write: bool) -> None:
         self.grant(tending.grants(*self._term.look_at(volume_id), may_write=may_write))
 
-    def _fresh_fence(self, last: int) -> int:
+    def fresh_fence(self, last: int = 0) -> int:
         """It also follows the clock, so that a catalog which was lost or put back does not give a number twice."""
         with self._turns:
-            self.last_fence = max(last + 1, self.last_fence + 1, self._term.host.now_ns() // 1000)
-            return self.last_fence
+            self._last_fence = max(last + 1, self._last_fence + 1, self._term.host.now_ns() // 1000)
+            return self._last_fence
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from hayrick.catalog.apply_cluster import Deposed
 from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import Edit, Led
 from hayrick.cluster.census import Census
@@ -36,8 +37,13 @@ class Term:
             for outcome in outcomes:
                 unwrap(outcome)
 
+    def check_lead(self) -> None:
+        if self.maps.last.mode.epoch > self.epoch:
+            raise Deposed("Another gateway has taken the lead.")
+
     def look_at(self, volume_id: int) -> tuple[Survey, Placement]:
         cluster = self.maps.fresh()
+        self.check_lead()  # Or it would act under its successor's fences.
         if volume_id not in cluster.placements:
             raise no_such_blob()
         return self.census.survey(cluster, volume_id), cluster.placements[volume_id]
