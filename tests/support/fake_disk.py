@@ -17,7 +17,7 @@ The fault model:
 - A process that dies loses its locks and does nothing more. The cache and the boot id stay.
 - Space is counted in 4 KiB blocks against `capacity`. A write that does not fit stores what fits and then fails. Space
   returns on a truncation, or once a removed file is closed and unmapped by everyone.
-- A read that touches an unreadable sector fails, after a reboot too.
+- A read that touches an unreadable sector fails, after a reboot too. With `fails_reads`, every read does.
 
 An *operation* is a call that changes the disk: create, write, truncate, reserve, sync, rename, remove, mkdir and
 sync_folder. Faults are planned by counting those. Reads and hints are only tallied.
@@ -89,6 +89,8 @@ class Drive:
         self.descriptor_limit = 1024
         self.network_filesystem: str | None = None
         self.cold = False  # Whether reads that must not wait find nothing cached.
+        self.fails_reads = False
+        self.is_off = False
         self.operations: list[Operation] = []
         self.reads: list[Operation] = []
         self.mutex = threading.RLock()
@@ -194,6 +196,7 @@ class Drive:
             return due
 
     def _cut_power(self) -> None:
+        self.is_off = True
         if any(disk.alive for disk in self._disks):
             self._notice_stores()
         for disk in self._disks:
@@ -314,7 +317,8 @@ class FakeFile(File):
     def read(self, length: int, offset: int) -> bytes:
         self._disk.check_alive()
         self._drive.reads.append(Operation("read", self._path.name))
-        if self._inode.unreadable and not self._inode.unreadable.isdisjoint(_sectors(offset, length)):
+        unreadable = self._inode.unreadable
+        if self._drive.fails_reads or (unreadable and not unreadable.isdisjoint(_sectors(offset, length))):
             raise _os_error(errno.EIO)
         return os.pread(self.fd, length, offset)
 

@@ -1,0 +1,276 @@
+"""Damage in one copy is answered from another and mended. Damage in every copy is an error."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+from hayrick.errors import Corrupt, NotFound, unwrap
+from hayrick.node.messages import Describe, Fetch
+from hayrick.volume.address import unpack_address
+from hayrick.volume.needle import COMMIT, DATA, PADDING, STAMP, TOMBSTONE, Needle
+from hayrick.volume.scan import scan
+from hayrick.volume.superblock import LOG_START
+from tests.stamps.cluster import Cluster
+from tests.stamps.store import Store
+from tests.stamps.strikes import sample
+from tests.support.fake_disk import Fault
+
+Harm = Callable[[Cluster, Store], None]
+
+
+def _records(cluster: Cluster, store: Store, kind: int) -> list[Needle]:
+    view, (position, _) = store.node.shelves[store.disk].volume(cluster.volume).snapshot()
+    return [each for each in scan(view.log, LOG_START, position.length) if getattr(each, "kind", 0) == kind]
+
+
+def _victim(cluster: Cluster, store: Store, nth: int = 3) -> Needle:
+    key = unpack_address(cluster.ledger.live()[nth])[1]
+    return [needle for needle in _records(cluster, store, DATA) if needle.key == key][-1]
+
+
+def _flip(cluster: Cluster, store: Store, offset: int) -> None:
+    path = store.log(cluster.volume)
+    store.machine.drive.damage(path, offset, bytes([path.read_bytes()[offset] ^ 0x55]))
+
+
+def data(cluster: Cluster, store: Store, nth: int = 3) -> None:
+    needle = _victim(cluster, store, nth)
+    _flip(cluster, store, needle.offset + needle.data_start + 100)
+
+
+def front(cluster: Cluster, store: Store) -> None:
+    _flip(cluster, store, _victim(cluster, store).offset + 10)
+
+
+def tombstone(cluster: Cluster, store: Store) -> None:
+    _flip(cluster, store, _records(cluster, store, TOMBSTONE)[0].offset + 10)
+
+
+def last_commit(cluster: Cluster, store: Store) -> None:
+    _flip(cluster, store, _records(cluster, store, COMMIT)[-1].offset + 10)
+
+
+def stamp_record(cluster: Cluster, store: Store) -> None:
+    needle = _records(cluster, store, STAMP)[-1]
+    _flip(cluster, store, needle.offset + needle.data_start)
+
+
+def padding_record(cluster: Cluster, store: Store) -> None:
+    _flip(cluster, store, _records(cluster, store, PADDING)[0].end - 16)
+
+
+def alignment(cluster: Cluster, store: Store) -> None:
+    needle = next(each for each in _records(cluster, store, DATA) if each.data_start + each.size < each.length)
+    _flip(cluster, store, needle.end - 1)
+
+
+def superblock(cluster: Cluster, store: Store) -> None:
+    _flip(cluster, store, 20)
+
+
+def whole_block(cluster: Cluster, store: Store) -> None:
+    store.machine.drive.damage(store.log(cluster.volume), LOG_START + 4096, bytes(4096))
+
+
+def unreadable_sector(cluster: Cluster, store: Store) -> None:
+    store.machine.drive.make_unreadable(store.log(cluster.volume), _victim(cluster, store).offset, 1)
+
+
+def unreadable_zeros(cluster: Cluster, store: Store) -> None:
+    """The copy's digest stays right."""
+    store.machine.drive.make_unreadable(store.log(cluster.volume), 1024, 1)
+
+
+HARMS = [
+    *(data, front, tombstone, last_commit, stamp_record, padding_record, alignment, superblock, whole_block),
+    *(unreadable_sector, unreadable_zeros),
+]
+
+
+def _is_readable(cluster: Cluster, store: Store) -> bool:
+    return not store.machine.drive.find(store.log(cluster.volume)).unreadable
+
+
+def _check_all_copies_are_sound(cluster: Cluster) -> None:
+    members = [store for store in cluster.stores if store.disk in cluster.placement().members]
+    assert all(_is_readable(cluster, store) for store in members)
+    cluster.check_copies_are_equal()
+    task = cluster.run("scrub")
+    assert not task.found_damage
+    assert "mended" not in task.message
+    cluster.ledger.check(cluster.stores, all_served=True)
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_scrub_mends_one_copy(tmp_path: Path, harm: Harm) -> None:
+    for position, loses_index in sample([(at, loses) for at in range(3) for loses in (False, True)], 1):
+        with Cluster(tmp_path) as cluster:
+            store = cluster.populate().stores[position]
+            whole = store.logs()[cluster.volume]
+            harm(cluster, store)
+            if loses_index:
+                store.kill()
+                store.machine.host().disk.remove(store.log(cluster.volume).with_suffix(".idx"))
+                store.start()
+            for _ in range(6):  # Each read goes to another copy first.
+                cluster.ledger.check_gateway()
+            cluster.settle()
+            assert not cluster.run("scrub").found_damage
+            assert store.logs()[cluster.volume].startswith(whole)
+            _check_all_copies_are_sound(cluster)
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_compaction_mends_the_primary(cluster: Cluster, harm: Harm) -> None:
+    cluster.after_each_step = lambda: None  # A read would call for a scrub.
+    harm(cluster, cluster.stores[0])
+    cluster.queue("compact")
+    cluster.step_until(lambda: cluster.task("compact").is_finished)
+    if (
+        cluster.task("compact").state == "failed"
+    ):  # Writing to the sector did not cure it, so the copy must be replaced.
+        assert harm is unreadable_sector
+        cluster.settle()
+        cluster.run("compact")
+    assert not list(cluster.stores[0].folder.glob("*.damaged"))
+    _check_all_copies_are_sound(cluster)
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_new_copy_is_sound_whichever_source_is_damaged(cluster: Cluster, harm: Harm) -> None:
+    """All copies but the one that is being moved away are damaged, and no scrub has had its turn."""
+    target, (source, *others) = cluster.add_store(), cluster.stores[:3]
+    cluster.settle()
+    cluster.after_each_step = lambda: None
+    whole = source.logs()[cluster.volume]
+    for store in others:
+        harm(cluster, store)
+    cluster.queue_copy(target, source)
+    cluster.step_until(lambda: target.disk in cluster.placement().members)
+    assert target.logs()[cluster.volume].startswith(whole)
+    cluster.settle()
+    cluster.run("scrub")
+    _check_all_copies_are_sound(cluster)
+
+
+def test_a_read_that_meets_damage_has_it_mended(cluster: Cluster) -> None:
+    data(cluster, cluster.stores[1])
+    for _ in range(20):
+        cluster.ledger.check_gateway()
+    cluster.after_each_step = lambda: None
+    cluster.step_until(lambda: (task := cluster.task("scrub")) and task.is_finished)
+    cluster.check_copies_are_equal()
+
+
+def test_copies_that_are_damaged_in_different_places_mend_each_other(cluster: Cluster) -> None:
+    for nth, store in enumerate(cluster.stores):
+        data(cluster, store, nth)
+    cluster.ledger.check_gateway()
+    assert not cluster.run("scrub").found_damage
+    _check_all_copies_are_sound(cluster)
+
+
+@pytest.mark.parametrize("kind", ["write", "sync"])
+def test_a_copy_that_cannot_be_mended_in_place_is_replaced(cluster: Cluster, kind: str) -> None:
+    """A kernel refuses to write part of a page that it cannot read."""
+    unreadable_sector(cluster, store := cluster.stores[1])
+    for skip in range(2):
+        store.machine.drive.plan(Fault.IO_ERROR, skip, kind=kind, suffix=".vol")
+    cluster.run("scrub")
+    store.machine.drive.cancel_plans()
+    cluster.settle()
+    _check_all_copies_are_sound(cluster)
+
+
+def test_a_stale_copy_with_a_damaged_stamp_catches_up(cluster: Cluster) -> None:
+    stamp_record(cluster, stale := cluster.stores[2])
+    stale.kill()
+    assert not cluster.ledger.write_each_kind()
+    stamp_record(cluster, cluster.stores[0])
+    stale.start()
+    cluster.settle()
+    cluster.run("scrub")
+    _check_all_copies_are_sound(cluster)
+
+
+@pytest.mark.parametrize("harm", [data, front, unreadable_sector])
+def test_damage_in_every_copy_is_an_error_and_costs_nothing_else(cluster: Cluster, harm: Harm) -> None:
+    lost = cluster.ledger.live()[3]
+    for store in cluster.stores:
+        harm(cluster, store)
+    del cluster.ledger.allowed[lost]
+
+    def check_that_it_is_corrupt() -> None:
+        with pytest.raises(Corrupt):
+            cluster.gateway.blobs.open(lost.hex()).data()
+
+    check_that_it_is_corrupt()
+    assert cluster.run("scrub").found_damage
+    check_that_it_is_corrupt()
+    cluster.run("compact")
+    assert list(cluster.stores[0].folder.glob("*.damaged"))
+    check_that_it_is_corrupt()
+    cluster.check_healed()
+    check_that_it_is_corrupt()
+
+
+def test_a_needle_that_is_lost_everywhere_does_not_keep_its_neighbour_from_being_mended(cluster: Cluster) -> None:
+    cluster.after_each_step = lambda: None
+    lost, neighbour = cluster.ledger.live()[3], _victim(cluster, cluster.stores[0], 4)
+    for store in cluster.stores:
+        front(cluster, store)
+    _flip(cluster, cluster.stores[0], neighbour.offset + 10)
+    del cluster.ledger.allowed[lost]
+    cluster.run("compact")
+    cluster.ledger.check_gateway()
+
+
+def test_a_blob_that_is_damaged_on_the_primary_can_be_deleted(cluster: Cluster) -> None:
+    address = cluster.ledger.live()[3]
+    front(cluster, cluster.stores[0])
+    cluster.after_each_step = lambda: None
+    if cluster.ledger.delete(address):
+        cluster.step_until(lambda: (task := cluster.task("scrub")) and task.is_finished)
+        unwrap(cluster.ledger.delete(address))
+    with pytest.raises(NotFound):
+        cluster.gateway.blobs.open(address.hex())
+
+
+def test_a_compaction_drops_nothing_that_a_silent_copy_may_have(cluster: Cluster) -> None:
+    primary, *others = cluster.stores
+    cluster.after_each_step = lambda: None
+    front(cluster, primary)
+    for store in others:
+        store.ignores = (Describe, Fetch)
+    cluster.queue("compact")
+    cluster.step_until(lambda: cluster.task("compact").is_finished)
+    for store in others:
+        store.ignores = ()
+    cluster.ledger.check_gateway()
+    cluster.check_healed()
+
+
+def test_a_move_does_not_give_up_the_only_sound_copy(cluster: Cluster) -> None:
+    target, (source, *others) = cluster.add_store(), cluster.stores[:3]
+    cluster.settle()
+    cluster.after_each_step = lambda: None
+    for store in others:
+        data(cluster, store)
+    source.ignores = (Fetch,)
+    for _ in range(4):  # The first source is drawn by chance.
+        cluster.queue_copy(target, source)
+        cluster.step_until(lambda: cluster.task("move").is_finished)
+    source.ignores = ()
+    cluster.ledger.check_gateway()
+
+
+def test_a_compaction_does_not_spread_damage_from_its_tail(cluster: Cluster) -> None:
+    cluster.after_each_step = lambda: None
+    cluster.queue("compact")
+    cluster.step_until(lambda: list(cluster.stores[0].folder.glob("*.next")))
+    unwrap(cluster.ledger.put())
+    data(cluster, cluster.stores[0], -1)
+    cluster.step_until(lambda: cluster.task("compact").is_finished)
+    cluster.ledger.check_gateway()
+    cluster.check_healed()
