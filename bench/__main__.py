@@ -12,6 +12,10 @@ from tempfile import TemporaryDirectory
 from bench import machine
 from bench.groups import (
     batches,
+    cluster_failover,
+    cluster_puts,
+    cluster_repair,
+    cluster_s3,
     cold,
     compacting_gets,
     compaction,
@@ -47,6 +51,10 @@ GROUPS: dict[str, Callable[[Run], Iterator[Row]]] = {
     "compaction": compaction.rows,
     "compacting-gets": compacting_gets.rows,
     "upkeep": upkeep.rows,
+    "cluster-puts": cluster_puts.rows,
+    "cluster-s3": cluster_s3.rows,
+    "cluster-repair": cluster_repair.rows,
+    "cluster-failover": cluster_failover.rows,
 }
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
+from tests.support import postgres
+
 CORES = sorted(os.sched_getaffinity(0))
 SERVER_CORE, CLIENT_CORE = {CORES[0]}, {CORES[-1]}
 _VERSION_FLAGS = {
@@ -39,9 +41,9 @@ def disk_reads(path: Path) -> int | None:
     return int(statistics.read_text().split()[0]) if statistics.exists() else None
 
 
-def bytes_from_disk() -> int:
-    """What this process has had fetched so far, as opposed to found in the page cache."""
-    return counter("/proc/self/io", "read_bytes")
+def bytes_from_disk(pid: int | str = "self") -> int:
+    """What a process has had fetched so far, as opposed to found in the page cache."""
+    return counter(f"/proc/{pid}/io", "read_bytes")
 
 
 def evict(paths: Iterable[Path]) -> None:
@@ -62,14 +64,16 @@ def describe(disk: Path) -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     memory_gib = counter("/proc/meminfo", "MemTotal") / 2**20
     versions = [f"Hayrick {version('hayrick')}", f"Python {platform.python_version()}"]
-    versions += [f"{tool} {_version_of(tool)}" for tool in _VERSION_FLAGS if shutil.which(tool)]
+    versions += [f"{tool} {_version_of(tool, flag)}" for tool, flag in _VERSION_FLAGS.items() if shutil.which(tool)]
+    if programs := postgres.find_programs():
+        versions.append(f"PostgreSQL {_version_of(programs / 'postgres', '--version')}")
     return (
         f"{len(CORES)} cores of {model[1] if model else platform.machine()}, {memory_gib:.0f} GiB of memory, "
         f"{filesystem(disk)}, Linux {platform.release()}. {', '.join(versions)}."
     )
 
 
-def _version_of(tool: str) -> str:
-    said = subprocess.run([tool, _VERSION_FLAGS[tool]], capture_output=True, text=True, timeout=60)
+def _version_of(tool: str | Path, flag: str) -> str:
+    said = subprocess.run([tool, flag], capture_output=True, text=True, timeout=60)
     found = re.search(r"\d+(\.\d+)+|\d{4}-\d\d-\d\d", said.stdout + said.stderr)
     return found[0] if found else "(version unknown)"

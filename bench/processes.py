@@ -93,7 +93,7 @@ def started(
                 start_new_session=True,
             )
             child = Child(words, process, log)
-            stack.callback(_end, child)
+            stack.callback(kill, child)
         yield child
 
 
@@ -118,8 +118,8 @@ def _environment() -> dict[str, str]:
     return inherited | {"GOMAXPROCS": "4", "AWS_EC2_METADATA_DISABLED": "true"}
 
 
-def _end(child: Child) -> None:
-    """Its data is about to be removed, so a clean stop would only cost time."""
+def kill(child: Child) -> None:
+    """Its whole group. A clean stop would only cost time, when its data is about to be removed."""
     deadline = time.monotonic() + 60
     while child.family():
         require(time.monotonic() < deadline, f"process group {child.process.pid} survived SIGKILL")

@@ -73,11 +73,11 @@ def run_all(run: Run, root: Path, cores: set[int] | None) -> Iterator[dict[str, 
             child = stack.enter_context(started(command, cores=cores, env=settings))
             servers[MINIO] = S3(child, f"http://{address}", root / MINIO)
         for server in servers.values():
-            _warm_up(server)
+            warm_up(server)
         yield servers
 
 
-def _warm_up(server: S3) -> None:
+def warm_up(server: S3) -> None:
     """SeaweedFS can stall or answer 500 while it grows a bucket's first volumes."""
     server.child.wait_until(lambda: server.call("PUT") is not None)
     server.child.wait_until(lambda: server.call("PUT", "warm", b"warm" * 1024) is not None)

@@ -4,7 +4,7 @@ import json
 import secrets
 import sys
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,6 +19,7 @@ ACCESS_KEY, SECRET_KEY = "bench", secrets.token_hex(16)
 BUCKET = "bench"
 HAYRICK = [sys.executable, "-m", "hayrick"]
 HAYRICK_KEYS = {"HAYRICK_ACCESS_KEY": ACCESS_KEY, "HAYRICK_SECRET_KEY": SECRET_KEY}
+CLUSTER_SECRET = {"HAYRICK_CLUSTER_SECRET": secrets.token_hex(16)}
 BLOBS = "/v1/blobs"
 _BODY_TYPE = {"Content-Type": "application/octet-stream"}
 
@@ -70,17 +71,29 @@ class Seaweed(Server):
         require(grant.get("count") == count, f"SeaweedFS did not grant {count} ids: {grant}")
         return [f"/{grant['fid']}", *(f"/{grant['fid']}_{number}" for number in range(1, count))]
 
+    def put_all(self, bodies: Sequence[bytes]) -> list[str]:
+        paths = self.new_paths(len(bodies))
+        for path, body in zip(paths, bodies, strict=True):
+            self.ask("PUT", path, body, status=201)
+        return paths
+
+    def wait_until_granting(self) -> None:
+        """A new master grants once, and then answers 503 until it has warmed up."""
+        self.master.child.wait_until(lambda: self.new_paths(1) and self.new_paths(1))
+
     def writable_volumes(self) -> set[int]:
         layouts = json.loads(self.master.ask("GET", "/dir/status"))["Topology"]["Layouts"]
         return {volume_id for layout in layouts or [] for volume_id in layout["writables"] or []}
 
 
 @contextmanager
-def run_hayrick(folder: Path, workers: int, cores: set[int] | None = None) -> Iterator[Hayrick]:
+def run_hayrick(
+    folder: Path, workers: int, cores: set[int] | None = None, *, flags: Sequence[str] = ()
+) -> Iterator[Hayrick]:
     [port] = free_ports(1)
     command = [*HAYRICK, "serve", str(folder), "--listen", f"{LOOPBACK}:{port}", "--workers", str(workers)]
     basic = b64encode(f"{ACCESS_KEY}:{SECRET_KEY}".encode()).decode()
-    with started(command, cores=cores, env=HAYRICK_KEYS) as child:
+    with started([*command, *flags], cores=cores, env=HAYRICK_KEYS | CLUSTER_SECRET) as child:
         server = Hayrick(child, port, {"Authorization": f"Basic {basic}"})
         child.wait_until(lambda: server.ask("GET", "/v1/health") is not None)
         yield server
@@ -89,23 +102,39 @@ def run_hayrick(folder: Path, workers: int, cores: set[int] | None = None) -> It
 @contextmanager
 def run_seaweed(folder: Path, cores: set[int] | None = None, *, with_s3: bool = False) -> Iterator[Seaweed]:
     folder.mkdir()
-    names = [f"{part}.{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("port", "port.grpc")]
-    ports = dict(zip(names, free_ports(len(names)), strict=True))
-    command = ["weed", f"-logdir={folder}", "server", f"-ip={LOOPBACK}", f"-ip.bind={LOOPBACK}", f"-dir={folder}"]
-    command += ["-master.telemetry=false", "-volume.max=4000", "-master.volumeSizeLimitMB=1024"]
-    command += ["-master.maxParallelVacuumPerServer=100"]  # Or a vacuum idles 10 s for each further volume.
+    ports = weed_ports("master.", "volume.", "filer.", "s3.")
+    flags = [f"-dir={folder}", "-master.telemetry=false", "-volume.max=4000", "-master.volumeSizeLimitMB=1024"]
+    flags += ["-master.maxParallelVacuumPerServer=100"]  # Or a vacuum idles 10 s for each further volume.
+    flags += weed_s3_flags(folder) if with_s3 else []
+    with run_weed("server", folder, ports, flags, cores) as child:
+        server = Seaweed(child, folder, ports["volume.port"], ports["master.port"], ports["s3.port"])
+        server.wait_until_granting()
+        yield server
+
+
+def weed_ports(*prefixes: str) -> dict[str, int]:
+    """A free HTTP port and gRPC port for each service, by the name of the flag."""
+    names = [prefix + kind for prefix in prefixes for kind in ("port", "port.grpc")]
+    return dict(zip(names, free_ports(len(names)), strict=True))
+
+
+def weed_s3_flags(folder: Path) -> list[str]:
+    """Writes the keys into `folder`."""
+    keys = {"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}
+    identity = {"name": "bench", "credentials": [keys], "actions": ["Admin", "Read", "List", "Write"]}
+    (config := folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    return ["-s3", f"-s3.ip.bind={LOOPBACK}", "-s3.port.iceberg=0", f"-s3.config={config}"]
+
+
+@contextmanager
+def run_weed(
+    role: str, folder: Path, ports: Mapping[str, int], flags: Sequence[str], cores: set[int] | None = None
+) -> Iterator[Child]:
+    command = ["weed", f"-logdir={folder}", role, f"-ip={LOOPBACK}", f"-ip.bind={LOOPBACK}", *flags]
     command += [f"-{name}={port}" for name, port in ports.items()]
-    if with_s3:
-        keys = {"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}
-        identity = {"name": "bench", "credentials": [keys], "actions": ["Admin", "Read", "List", "Write"]}
-        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-        command += ["-s3", f"-s3.ip.bind={LOOPBACK}", "-s3.port.iceberg=0", "-s3.config=s3.json"]
     try:
         with started(command, cores=cores, cwd=folder) as child:
-            server = Seaweed(child, folder, ports["volume.port"], ports["master.port"], ports["s3.port"])
-            # A new master grants once, and then answers 503 until it has warmed up.
-            child.wait_until(lambda: server.new_paths(1) and server.new_paths(1))
-            yield server
+            yield child
     finally:
         for port in ports.values():  # It puts a socket for each service here, wherever its data is.
             for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):

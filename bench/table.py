@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 HEADER = "| Work | Hayrick | Against | Median ratio (range) | Target | Met |\n| --- | ---: | --- | ---: | --- | --- |"
 PER_SECOND = "{:,.0f}/s"
+MIB_PER_SECOND = "{:,.0f} MiB/s"
 MILLISECONDS = "{:,.2f} ms"
 MEBIBYTES = "{:,.1f} MiB"
 _RELATIONS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt, "above": operator.gt}

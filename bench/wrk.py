@@ -40,6 +40,11 @@ def paths_per_round(run: Run) -> int:
     return _WRITES_PER_S_MAX * run.round_s
 
 
+def answers_in(run: Run, rates: Sequence[float]) -> int:
+    """How many writes, at the least, were acknowledged in rounds of these rates."""
+    return int(sum(rates) * run.round_s)
+
+
 def write(
     run: Run, server: Server, method: str, paths: Sequence[str], size: int, status: int, cores: set[int] | None
 ) -> Load:

@@ -7,19 +7,17 @@ from functools import partial
 from pathlib import Path
 
 import hayrick
-from bench import machine, samples
+from bench import machine, plain_tools, samples
 from bench.halved import Halved
-from bench.processes import output_of
 from bench.run import Run, require
 from bench.samples import LARGE, SMALL, KiB, MiB
 from bench.servers import Seaweed, run_seaweed
-from bench.table import Row, Target, alternate, compared
+from bench.table import MIB_PER_SECOND, Row, Target, alternate, compared
 from bench.tasks import unthrottled_seconds
 from bench.vacuum import Vacuum
 from hayrick.model import batched
 
 _HALF = Target("at least", 0.5)
-_MIB_PER_SECOND = "{:,.0f} MiB/s"
 _IDS_PER_CALL = 256
 
 
@@ -50,12 +48,11 @@ def _scrub_row(run: Run, store: hayrick.Store, folder: Path, size: int, target: 
         return log_bytes / MiB / elapsed_s
 
     def cat() -> float:
-        machine.evict(logs)
-        return log_bytes / MiB / _command_seconds('cat "$@" > /dev/null', *logs)
+        return plain_tools.cat_bytes_per_s(logs) / MiB
 
     rates = alternate({"ours": scrub, "cat": cat}, run.pairs, warm_up=False)
     work = f"Scrub, cold, {size // KiB} KiB"
-    return compared(work, rates["ours"], "cold `cat` of the same file", rates["cat"], target, _MIB_PER_SECOND)
+    return compared(work, rates["ours"], "cold `cat` of the same file", rates["cat"], target, MIB_PER_SECOND)
 
 
 def _compaction_rows(
@@ -64,16 +61,19 @@ def _compaction_rows(
     original = folder / "original"
     with original.open("wb") as file:
         file.writelines(samples.body(number, data.size) for number in data.survivors)
-    contenders = {"cp": partial(_copy, original), "ours": partial(_compact, folder / "template", data, ids)}
+    contenders = {
+        "cp": partial(plain_tools.cp_bytes_per_s, [original], folder / "copied"),
+        "ours": partial(_compact, folder / "template", data, ids),
+    }
     if seaweed:
         contenders["vacuum"] = Vacuum(seaweed, data, folder / "seaweed").live_bytes_per_s
     results = alternate(contenders, run.pairs, warm_up=False)
     rates = {name: [rate / MiB for rate in each] for name, each in results.items()}
     work = f"Compaction, cold, {data.size // KiB} KiB, half deleted: live bytes"
-    yield compared(work, rates["ours"], "synced `cp` of as many bytes", rates["cp"], target, _MIB_PER_SECOND)
+    yield compared(work, rates["ours"], "synced `cp` of as many bytes", rates["cp"], target, MIB_PER_SECOND)
     if seaweed:
         peer = "SeaweedFS's vacuum"
-        yield compared(work, rates["ours"], peer, rates["vacuum"], Target("above", 1), _MIB_PER_SECOND)
+        yield compared(work, rates["ours"], peer, rates["vacuum"], Target("above", 1), MIB_PER_SECOND)
 
 
 def _compact(template: Path, data: Halved, ids: list[str]) -> float:
@@ -90,19 +90,3 @@ def _compact(template: Path, data: Halved, ids: list[str]) -> float:
             require(store.get_many(ids[number] for number in numbers) == expected, "compaction changed the blobs")
     shutil.rmtree(folder)
     return data.live_bytes / elapsed_s
-
-
-def _copy(original: Path) -> float:
-    copy = original.with_name("copied")
-    machine.evict([original])
-    # Where a filesystem can share blocks, cp would otherwise copy nothing.
-    elapsed_s = _command_seconds('cp --reflink=never "$1" "$2" && sync "$2"', original, copy)
-    copied_bytes = copy.stat().st_size
-    copy.unlink()
-    return copied_bytes / elapsed_s
-
-
-def _command_seconds(script: str, *paths: Path) -> float:
-    """The shell keeps the time, since this process sees a child end only every 10 ms."""
-    timed = f"start=$(date +%s%N) && {script} && echo $(($(date +%s%N) - start))"
-    return int(output_of(["sh", "-c", timed, "sh", *paths])) / 1e9

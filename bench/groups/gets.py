@@ -42,10 +42,7 @@ def _stock(run: Run, stack: ExitStack, seaweed: Seaweed | None, size: int) -> St
     names = [samples.name(number) for number in range(count)]
     stocked: Stocked = {}
     if seaweed:
-        paths = seaweed.new_paths(count)
-        for path, body in zip(paths, samples.bodies(count, size), strict=True):
-            seaweed.ask("PUT", path, body, status=201)
-        stocked["SeaweedFS"] = seaweed, paths
+        stocked["SeaweedFS"] = seaweed, seaweed.put_all(list(samples.bodies(count, size)))
 
     with hayrick.open(folder / "hayrick") as store:
         ids = store.put_many(samples.bodies(count, size))

@@ -17,7 +17,10 @@ def rows(run: Run) -> Iterator[Row]:
         run_hayrick(run.disk / "hayrick", 1, SERVER_CORE) as ours,
         run_seaweed(run.disk / "seaweed", SERVER_CORE) as peer,
     ):
-        contenders = {"ours": lambda: put_by_id(run, ours, CLIENT_CORE), "peer": lambda: _put_to_seaweed(run, peer)}
+        contenders = {
+            "ours": lambda: put_by_id(run, ours, CLIENT_CORE),
+            "peer": lambda: put_to_seaweed(run, peer, CLIENT_CORE),
+        }
         rates = alternate(contenders, run.pairs)
     work = f"Durable 4 KiB put by id, {wrk.CONNECTIONS} connections"
     yield compared(work, rates["ours"], "SeaweedFS with `fsync=true`", rates["peer"], Target("at least", 1.5))
@@ -27,6 +30,6 @@ def put_by_id(run: Run, server: Hayrick, cores: set[int] | None) -> float:
     return wrk.write(run, server, "POST", [BLOBS] * wrk.paths_per_round(run), SMALL, 201, cores).per_s
 
 
-def _put_to_seaweed(run: Run, server: Seaweed) -> float:
+def put_to_seaweed(run: Run, server: Seaweed, cores: set[int] | None) -> float:
     paths = [f"{path}?fsync=true" for path in server.new_paths(wrk.paths_per_round(run))]
-    return wrk.write(run, server, "PUT", paths, SMALL, 201, CLIENT_CORE).per_s
+    return wrk.write(run, server, "PUT", paths, SMALL, 201, cores).per_s
