@@ -24,12 +24,21 @@ class Strike(NamedTuple):
     what: str = ""
 
 
+_found: dict[Scene, list[Strike]] = {}
+
+
 def sample(points: Sequence[T], count: int) -> Sequence[T]:
     assert points
     return points if _STRIKES == "all" else Random(FIRST_SEED).sample(points, min(len(points), int(_STRIKES or count)))
 
 
 def find_strikes(scratch: Path, scene: Scene) -> list[Strike]:
+    if scene not in _found:
+        _found[scene] = _rehearse(scratch, scene)
+    return _found[scene]
+
+
+def _rehearse(scratch: Path, scene: Scene) -> list[Strike]:
     """Plays the scene without a fault, after which nothing at all may be left over."""
     with Cluster(scratch) as cluster:
         next(parts := scene(cluster))

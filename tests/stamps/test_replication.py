@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from hayrick.errors import Error, NotFound, Unavailable, unwrap
-from hayrick.node.messages import Append, Confirm, Erase, Grant, Pull, Read, Refused, Want
+from hayrick.node.messages import Append, Confirm, Erase, Fence, Follow, Grant, Heartbeat, Pull, Read, Refused, Want
 from tests.stamps.cluster import DEAD_AFTER_S, FIRST_SEED, Cluster
 from tests.stamps.ledger import volume_of
 from tests.stamps.scenes import leave_unacknowledged_delete
@@ -38,6 +38,16 @@ def test_a_write_that_misses_a_follower_is_acknowledged_only_once_that_is_droppe
     cluster.check()
     missed.is_cut_off = False
     cluster.check_healed()
+
+
+def test_no_gateway_reads_a_deleted_blob_from_a_member_that_was_just_dropped(cluster: Cluster) -> None:
+    cluster.stores[2].ignores = (Follow, Fence, Heartbeat)
+    other, address = cluster.new_leader("idle").gateway, cluster.ledger.live()[0]
+    cluster.gateway.directory.writes.pause = lambda _: cluster.step(0.05)
+    assert cluster.ledger.delete(address) is None
+    for _ in range(20):
+        with pytest.raises(NotFound):
+            other.blobs.open(address.hex())
 
 
 @pytest.mark.parametrize("position", range(3))

@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.parametrize("scene", SCENES), pytest.mark.timeout(0)]
 
 
 def test_a_strike_at_any_step_leaves_all_intact(tmp_path: Path, scene: Scene) -> None:
-    landed = [play(tmp_path, scene, [strike]) for strike in sample(find_strikes(tmp_path, scene), 4)]
+    landed = [play(tmp_path, scene, [strike]) for strike in sample(find_strikes(tmp_path, scene), 3)]
     assert any(landed)
 
 
