@@ -1,6 +1,6 @@
 """What the catalog knows of a cluster: its stores, their disks, where each volume's copies lie, and who leads."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -8,6 +8,7 @@ from hayrick.limits import VOLUME_BYTES_DEFAULT
 from hayrick.model import SECOND_NS
 
 MODE_ID = 0
+STARTING = "the stores to report"  # What safe mode waits for until a leader has looked.
 
 StoreState = Literal["live", "stale", "dead"]
 
@@ -61,6 +62,7 @@ class Mode(_Record, frozen=True):
     is_held: bool = False  # Safe mode by hand.
     is_waived: bool = False  # An operator has said to stop waiting.
     is_unreconciled: bool = False  # The catalog may lack names and volumes.
+    unread: tuple[int, ...] = ()  # Volumes that the last reconciliation had to do without.
 
     @property
     def is_safe(self) -> bool:
@@ -68,6 +70,9 @@ class Mode(_Record, frozen=True):
 
 
 MapRecord = Placement | StoreRecord | DiskRecord | Mode
+
+
+UNRECONCILED: dict[str, Any] = {"is_unreconciled": True, "is_waived": False, "waits_for": STARTING}  # Of a Mode.
 
 
 class Lease(Struct, frozen=True):

@@ -128,12 +128,12 @@ class Ledger:
             self.wrong.append(f"{key} read as {found and found[:20]}")
 
 
-def flip(path, marker, offset=0):
-    """Damages the bytes after the marker, if the file has it."""
+def flip(path, marker):
+    """Damages the marker, if the file has it."""
     if (at := path.read_bytes().find(marker)) >= 0:
         with path.open("r+b") as file:
-            file.seek(at + offset)
+            file.seek(at)
             byte = file.read(1)[0]
-            file.seek(at + offset)
+            file.seek(at)
             file.write(bytes([byte ^ 0x10]))
     return at >= 0

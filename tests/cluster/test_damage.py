@@ -30,8 +30,8 @@ def marked(size, seed):
     return data, data[size // 2 :][:16]
 
 
-def damage(stores, marker, offset=0):
-    assert all(any([flip(path, marker, offset) for path in each.volumes().values()]) for each in stores)
+def damage(stores, marker):
+    assert all(any(flip(path, marker) for path in each.volumes().values()) for each in stores)
 
 
 @pytest.mark.parametrize("size", [1000, 300_000, 20_000_000])

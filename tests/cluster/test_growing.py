@@ -105,7 +105,8 @@ def test_internal_calls_over_tls_with_a_generated_secret(tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(authority))
     with Server(tmp_path / "gateway", *flags) as gateway, hayrick.open(gateway.url, **KEYS) as store:
         monkeypatch.delenv("SSL_CERT_FILE")
-        assert (secret_file := gateway.folder / "cluster.env").stat().st_mode & 0o077 == 0
+        secret_file = gateway.folder / "cluster.env"
+        assert secret_file.stat().st_mode & 0o077 == 0
         env = dict([secret_file.read_text().split()[1].split("=")])
         assert "not trusted" in StoreProcess([tmp_path / "store"], gateway.url, *tls, env=env).refusal()
         member = StoreProcess([tmp_path / "store"], gateway.url, *tls, "--tls-ca", authority, env=env).start()

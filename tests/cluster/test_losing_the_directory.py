@@ -169,3 +169,18 @@ def test_safe_mode_at_the_start_and_by_hand(make_cluster):
         ledger.fill()
         third.start()
         ledger.check_intact()
+
+
+def test_a_leader_that_cannot_reach_the_stores_lets_another_lead(make_cluster):
+    with make_cluster("--dead-after", "3s") as cluster:
+        ledger, healthy = Ledger(cluster), cluster.gateways[0]
+        ledger.fill()
+        cut_off = cluster.add_gateway(env={"HAYRICK_CLUSTER_SECRET": "mistyped"})
+        healthy.stop()
+        wait_until(lambda: leader_of(cluster, 1) == cut_off.url, "the other gateway leads")
+        cluster.add_gateway(at=0)
+        wait_until(lambda: leader_of(cluster) == healthy.url, "it has resigned")
+        assert "is dead" not in cut_off.log()  # For longer than --dead-after, but safe mode was waiting for them.
+        cluster.wait_until_whole()
+        ledger.fill()
+        ledger.check()

@@ -40,7 +40,7 @@ def test_a_new_store_gets_its_share_by_balance_and_an_old_one_is_drained(make_cl
 def test_a_volume_moves_under_sixteen_writers_and_stays_when_its_target_dies(make_cluster):
     with make_cluster("--task-rate", "2MiB") as cluster, cluster.open() as store:
         ledger, source = Ledger(cluster), cluster.stores[0]
-        (name,) = {blob_id[:16] for blob_id in ledger.fill(60, size=100_000)}
+        (name,) = {blob_id[:16] for _ in range(20) for blob_id in ledger.fill(3, size=100_000)}
         target = cluster.new_store().start()
         incoming = target.folders[0] / "current" / f"{name}.vol.incoming"
         with ledger.under_load(writers=16):

@@ -42,7 +42,7 @@ def survey_of(zones, volumes, *, states=None, draining=(), sizes=None, is_full=T
             held[disk] += state.length
     disks = {at: DiskRecord(at, at, "/d", weight=CAPACITY - held[at]) for at in numbers}
     reports = {
-        at: Report(0, 1, [DiskReport(at, "", CAPACITY, CAPACITY - held[at])], [], [], 0, was_led, (0, 0))
+        at: Report(0, 1, [DiskReport(at, "", CAPACITY, CAPACITY - held[at])], [], [], 0, was_led, (0, 0, 0))
         for at in numbers
         if at not in states
     }

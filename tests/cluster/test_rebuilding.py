@@ -1,10 +1,14 @@
 """A catalog that is lost, or put back from an old backup."""
 
 import subprocess
+from contextlib import closing
 
 import pytest
 
 import hayrick
+from hayrick.catalog.edits import WithdrawIntent
+from hayrick.catalog.postgres import connect_postgres
+from hayrick.host import Host
 from tests.cluster.load import BUCKET, Ledger
 from tests.support.cluster import SECRET_ENV, refusal_to_serve
 from tests.support.server import HAYRICK, clean_environment, wait_until
@@ -25,6 +29,7 @@ def test_rebuild_goes_by_the_highest_stamps_and_waits_until_it_is_sure_of_them(m
         assert "hayrick rebuild" in refusal_to_serve(folder, "--no-store", "--catalog", cluster.catalog, **SECRET_ENV)
         command = [*HAYRICK, "rebuild", folder, "--catalog", cluster.catalog]
         assert b"prepared" in subprocess.run(command, env=clean_environment(), capture_output=True, check=True).stdout
+        cluster.flags = "--dead-after", "4s"  # Without --copies, which the stamps must tell.
         cluster.add_gateway(at=0)
         stale.start()
         wait_until(lambda: "1 of 1 volumes lack" in cluster.status()["safe_mode_reason"], "it knows that others exist")
@@ -33,24 +38,43 @@ def test_rebuild_goes_by_the_highest_stamps_and_waits_until_it_is_sure_of_them(m
                 read()
         for each in current:
             each.start()
-        assert cluster.wait_until_whole()["cluster_id"] == cluster_id
+        status = cluster.wait_until_whole()
+        assert (status["cluster_id"], status["copies"], status["failures_survivable"]) == (cluster_id, 3, 2)
         ledger.fill()
         ledger.check_intact()
 
 
-def test_an_old_backup_of_the_catalog_is_noticed_and_brought_up_to_date(make_cluster, postgres):
-    with make_cluster("--dead-after", "4s", "--volume-size", "64KiB") as cluster, cluster.open() as store:
-        ledger = Ledger(cluster)
-        ledger.fill()
+def test_an_old_backup_is_noticed_however_far_it_has_counted_and_waits_for_its_volumes(make_cluster, postgres):
+    with make_cluster("--dead-after", "4s", "--copies", "1", stores=2) as cluster, cluster.open() as store:
+        ledger, (early, late) = Ledger(cluster), cluster.stores
         ledger.write(store, "gone/name", b"deleted later")
         cluster.gateways[0].stop()
         backup = postgres.new_database(f"TEMPLATE {cluster.catalog.rpartition('/')[2]}")
         cluster.add_gateway(at=0)
-        ledger.fill(100)
-        assert ledger.write(store, "gone/name", None) and ledger.write(store, "new/name", b"not in the backup")
-        cluster.gateways[0].stop()
+        cluster.wait_until_whole()
+        assert all(ledger.write(store, f"new/{number}", b"not in the backup") for number in range(20))
+        assert ledger.write(store, "gone/name", None)
+        heard = [(each.folders[0] / "current" / "HEARD") for each in cluster.stores]
+        last = int(postgres.sql("SELECT max(number) FROM hayrick.edits", cluster.catalog))
+        wait_until(
+            lambda: all(int.from_bytes(each.read_bytes()[8:16], "little") >= last for each in heard), "they hear"
+        )
+        for each in (cluster.gateways[0], *cluster.stores):
+            each.stop()
 
+        with closing(connect_postgres(Host(), backup)) as catalog:  # As a leader's bookkeeping would, in time.
+            catalog.commit([WithdrawIntent(0)] * 2 * last)
         cluster.catalog = backup
         cluster.add_gateway(at=0)
-        wait_until(lambda: "was brought up to date" in cluster.log(), "it has reconciled")
+        early.start()
+        wait_until(lambda: "1 of 2 volumes lack" in cluster.status()["safe_mode_reason"], "it misses the other volume")
+        cluster.say("safemode", "leave")
+        wait_until(lambda: not cluster.status()["safe_mode"], "it has gone on without")
+        late.start()
+        assert "hayrick rebuild" in " ".join(cluster.wait_until_whole()["warnings"])
+        assert [each.kind for each in store.fsck(repair=True).findings] == ["damaged_catalog"]
+
+        cluster.gateways[0].stop()
+        assert hayrick.rebuild(early.folders[0], catalog=backup).is_pending
+        cluster.add_gateway(at=0)
         ledger.check_intact()

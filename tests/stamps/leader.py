@@ -64,7 +64,7 @@ class SteppedLeader:
         links = PatientLinks()
         self.gateway = gateway = open_gateway(machine, name, links)
         self.crew = SteppedCrew(machine.clock.now_ns)
-        gateway.leadership.make_crew = lambda: self.crew
+        gateway.leadership.make_crew = self._new_crew
         links.begin = partial(self._call, links.begin)
         gateway.catalog.commit = partial(self._commit, gateway.catalog.commit)
 
@@ -95,6 +95,12 @@ class SteppedLeader:
         self._is_closed = True
         self.gateway.host.disk.kill()
         self.gateway.links.close()
+
+    def _new_crew(self) -> SteppedCrew:
+        """A leader that resigns and is chosen again must not find its old work."""
+        failures, self.crew = self.crew.failures, SteppedCrew(self.gateway.host.now_ns)
+        self.crew.failures = failures
+        return self.crew
 
     def _call(self, begin, url, call, timeout_s):
         """Waits for the answer at once, so that a call has either not begun or ended."""

@@ -126,12 +126,12 @@ class Cluster:
     def log(self):
         return self.gateways[0].log()
 
-    def add_gateway(self, *flags, at=None, has_store=False):
+    def add_gateway(self, *flags, at=None, has_store=False, env=SECRET_ENV):
         """With `at`, it starts that gateway again."""
         number, port = (len(self.gateways), 0) if at is None else (at, self.gateways[at].port)
         flags = (*self.flags, *flags, *(("--catalog", self.catalog) if self.catalog else ()))
         flags += () if has_store else ("--no-store",)
-        gateway = Server(self.root / f"gateway{number}", *flags, port=port, workers=self.workers, env=SECRET_ENV)
+        gateway = Server(self.root / f"gateway{number}", *flags, port=port, workers=self.workers, env=env)
         self.gateways[number : number + 1] = [gateway]
         self._ever.append(gateway)
         return gateway

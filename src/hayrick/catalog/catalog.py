@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import msgspec
+from crc32c import crc32c
 
 from hayrick.accounts import Usage
 from hayrick.buckets import BucketSettings
@@ -29,6 +30,9 @@ _FIND = f"{_LIVE_ROWS} AND name = ?"
 _as_row = partial(tuple.__new__, Row)  # As `Row._make`, without a Python frame for each row.
 _decode_task = msgspec.msgpack.Decoder(Task).decode
 _decode_edit = msgspec.msgpack.Decoder(Edit).decode
+
+
+Commit = Callable[[Sequence[Edit]], list[Outcome]]
 
 
 class Catalog(ABC):
@@ -160,6 +164,16 @@ class Catalog(ABC):
 
     def last_edit_number(self) -> int:
         return self._value("SELECT max(number) FROM edits") or 0
+
+    def last_edit(self) -> tuple[int, int]:
+        """Its number and its checksum."""
+        rows = self._rows("SELECT number, record FROM edits ORDER BY number DESC LIMIT 1")
+        return (rows[0][0], crc32c(rows[0][1])) if rows else (0, 0)
+
+    def may_have_edit(self, number: int, checksum: int) -> bool:
+        """False if this catalog's history is another, or stops short of it. One that was trimmed may have been it."""
+        rows = self._rows("SELECT number, record FROM edits WHERE number >= ? ORDER BY number LIMIT 1", number)
+        return bool(rows) and (rows[0][0] > number or crc32c(rows[0][1]) == checksum)
 
     def edits_after(self, number: int, limit: int) -> list[tuple[int, Edit]]:
         rows = self._rows("SELECT number, record FROM edits WHERE number > ? ORDER BY number LIMIT ?", number, limit)

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from hayrick.cluster.cluster_map import ClusterMap
 from hayrick.cluster.survey import Survey
-from hayrick.node.messages import Copy, Report, Watermark
+from hayrick.node.messages import Copy, Report
 
 
 class Census:
@@ -37,9 +37,6 @@ class Census:
             report.copies = []
             self._reports[store_id] = report
             self._failing_since_ns.pop(store_id, None)
-
-    def highest_watermark(self) -> Watermark:
-        return max((report.watermark for report in list(self._reports.values())), default=(0, 0))
 
     def note(self, copy: Copy) -> None:
         with self._lock:

@@ -5,6 +5,7 @@ from functools import partial
 
 from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import Edit
+from hayrick.cluster.altering import Altering
 from hayrick.cluster.maps import Maps
 from hayrick.cluster.reads import Reads
 from hayrick.cluster.shunning import Shunning
@@ -25,13 +26,15 @@ class ClusterDirectory(Directory):
         self._maps = maps
         shunning = Shunning(host)
         self.reads = Reads(catalog, maps, links, shunning)
-        self.writes = Writes(host, maps, links, shunning, self.reads.missing)
+        self.writes = Writes(host, maps, links, shunning)
+        self._altering = Altering(host, maps, self.reads, self.writes)
 
     def volume_ids(self) -> list[int]:
         return sorted({*self._catalog.volume_ids(), *self._maps.refresh().placements})
 
     def stray_volume_ids(self) -> list[int]:
-        return sorted(self._maps.refresh().placements.keys() - set(self._catalog.volume_ids()))
+        cluster, listed = self._maps.refresh(), set(self._catalog.volume_ids())
+        return sorted((cluster.placements.keys() - listed) | listed.intersection(cluster.mode.unread))
 
     def key_count(self, volume_id: int) -> int:
         return self.reads.key_count(volume_id)
@@ -85,5 +88,5 @@ class ClusterDirectory(Directory):
     def check_writable(self) -> None:
         self.writes.check_writable()
 
-    def _change(self, volume_id: int, changes: list[Replace | Delete]) -> list[Outcome]:
-        return self.writes.change(volume_id, changes)
+    def change(self, changes: Sequence[Replace | Delete]) -> list[Outcome]:
+        return self._altering.change(changes)

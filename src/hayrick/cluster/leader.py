@@ -1,7 +1,7 @@
 """The gateway that leads: it listens to the stores, keeps the map true, and sets all the work going."""
 
 import logging
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ from hayrick.catalog.edits import ChangeRecord, Edit, PutRecord
 from hayrick.cluster import tending
 from hayrick.cluster.crew import Crew
 from hayrick.cluster.placing import plan_new_volumes
+from hayrick.cluster.rebuilding import Rebuilding, Reconcile
 from hayrick.cluster.safe_mode import SafeMode
 from hayrick.cluster.stamping import Stamping
 from hayrick.cluster.survey import Survey
@@ -17,7 +18,7 @@ from hayrick.cluster.term import Term
 from hayrick.cluster.watching import Watching
 from hayrick.errors import Error
 from hayrick.node import messages
-from hayrick.topology import MODE_ID
+from hayrick.topology import MODE_ID, UNRECONCILED
 
 logger = logging.getLogger(__name__)
 
@@ -25,12 +26,11 @@ _STAMPS_AT_ONCE = 8
 
 
 class Leader:
-    def __init__(self, term: Term, crew: Crew, reconcile: Callable[[], object], *, takes_over: bool) -> None:
-        """`reconcile` makes the names agree with the volumes."""
+    def __init__(self, term: Term, crew: Crew, reconcile: Reconcile, *, takes_over: bool) -> None:
         self._term = term
         self.crew = crew
-        self._reconcile = reconcile
-        self._watching = Watching(term, crew)
+        self._rebuilding = Rebuilding(term, reconcile)
+        self._watching = Watching(term, crew, self._rebuilding.watermark_for)
         self._stamping = Stamping(term)
         self._tasks = ClusterTasks(term, self._stamping, crew)
         self._safe_mode = SafeMode(takes_over=takes_over)
@@ -42,16 +42,14 @@ class Leader:
         term = self._term
         # In this order, so that nothing is planned from what a piece of work has changed since.
         running, busy = self.crew.keys(), set(self._stamping.busy)
-        heard = term.census.highest_watermark()
         survey = term.census.survey(term.maps.refresh())
-        self._watching.watermark = watermark = survey.cluster.mode.lineage, term.catalog.last_edit_number()
         self._watching.watch()
         mode = survey.cluster.mode
-        if not mode.is_unreconciled and ("rebuild",) not in running and self._is_outdated(survey, heard > watermark):
+        if not mode.is_unreconciled and self._rebuilding.is_outdated(survey):
             logger.warning("The catalog is older than the volumes; it will be brought up to date from them.")
             self._tasks.halt()
             self._safe_mode = SafeMode(takes_over=False)
-            return self._set_mode(is_unreconciled=True, is_waived=False, waits_for="the stores to report")
+            return self._set_mode(**UNRECONCILED)
         if edits := [*self._watching.edits(survey), *self._volume_edits(survey, busy)]:
             term.commit(edits)
             survey = term.census.survey(term.maps.last)
@@ -61,8 +59,8 @@ class Leader:
         mode = survey.cluster.mode
         if not (mode.is_unreconciled and mode.waits_for):
             self._grant(survey, busy)
-        if mode.is_unreconciled and not mode.waits_for:
-            self.crew.start(("rebuild",), self._rebuild)
+        if mode.is_unreconciled and not mode.waits_for and ("rebuild",) not in running:
+            self.crew.start(("rebuild",), self._rebuilding.finish)
         if mode.is_safe:
             return self._tasks.halt()
         transfers = self._tasks.step(survey, running)
@@ -75,8 +73,13 @@ class Leader:
         self._tasks.halt()
         self.crew.stop()
 
-    def _is_outdated(self, survey: Survey, has_lost_edits: bool) -> bool:
-        return has_lost_edits or any(tending.is_newer_than_the_catalog(survey, each) for each in survey.copies)
+    def reaches_most_stores(self) -> bool | None:
+        """None while that is not known."""
+        census, stores = self._term.census, self._term.maps.last.stores.values()
+        answers = [
+            bool(census.last_report(each.id)) for each in stores if each.state != "dead" and not each.is_draining
+        ]
+        return 2 * sum(answers) > len(answers) if answers else None
 
     def _set_mode(self, **fields: Any) -> None:
         self._term.commit([ChangeRecord(MODE_ID, fields)])
@@ -86,27 +89,19 @@ class Leader:
         silent = set(term.census.failing_since_ns())
         waits_for = self._safe_mode.waits_for(survey, term.catalog.volume_ids(), silent, term.host.steady_ns())
         if not waits_for and mode.is_unreconciled:
-            outdated = [each for each in survey.copies if tending.is_newer_than_the_catalog(survey, each)]
-            term.commit(
-                [PutRecord(tending.adoption(survey, each)) for each in (*outdated, *_unknown(survey, used=True))]
-            )
+            self._rebuilding.adopt(survey)
         if waits_for != mode.waits_for:
             self._set_mode(waits_for=waits_for, is_waived=False)
-            logger.info(
-                "Safe mode waits for %s." if waits_for else "Safe mode waits for %s more.", waits_for or "nothing"
-            )
+            logger.info("Safe mode waits for %s.", waits_for or "nothing more")
 
     def _volume_edits(self, survey: Survey, busy: set[int]) -> list[Edit]:
         """Adopts the volumes of a box that has joined, and notes which are full."""
         edits: list[Edit] = []
         cluster = survey.cluster
-        if not cluster.mode.is_unreconciled and (
-            unknown := [each for each in survey.copies if each not in cluster.placements]
-        ):
-            listed = set(self._term.catalog.volume_ids())
-            used = set(_unknown(survey, used=True))
-            adopted = [each for each in unknown if each not in busy and (each in used or each in listed)]
-            edits += [PutRecord(tending.adoption(survey, each)) for each in adopted]
+        if not cluster.mode.is_unreconciled and (unknown := survey.copies.keys() - cluster.placements.keys() - busy):
+            unknown &= {*self._term.catalog.volume_ids(), *tending.unknown(survey, used=True)}
+            unknown -= self._term.maps.refresh().placements.keys()  # One may have been made just now.
+            edits += [PutRecord(tending.adoption(survey, each)) for each in sorted(unknown)]
         for placement in cluster.placements.values():
             if (current := survey.current(placement)) and (current[0].fill == "full") != placement.is_full:
                 edits.append(ChangeRecord(placement.id, {"is_full": not placement.is_full}))
@@ -131,7 +126,7 @@ class Leader:
         for placement in due[: max(0, _STAMPS_AT_ONCE - stamping)]:
             self.crew.start(("stamp", placement.id), partial(self._stamping.recover, placement.id))
         junk = [each.id for each in placements if each.id not in in_transfer and tending.leftovers(survey, each)]
-        junk += [each for each in _unknown(survey, used=False) if each not in busy]
+        junk += [each for each in tending.unknown(survey, used=False) if each not in busy]
         if junk:
             self.crew.start(("remove",), partial(self._remove, junk))
 
@@ -148,9 +143,8 @@ class Leader:
                     return
                 if placement := survey.cluster.placements.get(volume_id):
                     disks, fence = tending.leftovers(survey, placement), placement.fence
-                elif _unknown(survey, used=False) and not term.catalog.has_volume(
-                    volume_id
-                ):  # Its making was cut short.
+                elif tending.unknown(survey, used=False) and not term.catalog.has_volume(volume_id):
+                    # Its making was cut short.
                     disks, fence = list(survey.copies[volume_id]), self._stamping.fresh_fence()
                 else:
                     continue
@@ -162,22 +156,3 @@ class Leader:
                         failure = error
         if failure:
             raise failure
-
-    def _rebuild(self) -> float | None:
-        term = self._term
-        survey = term.census.survey(term.maps.refresh())
-        if any(tending.grants(survey, each, may_write=False) for each in survey.cluster.placements.values()):
-            return 0.05
-        logger.info("The catalog was brought up to date: %s", self._reconcile())
-        self._set_mode(is_unreconciled=False, lineage=max(term.host.now_ns(), term.census.highest_watermark()[0] + 1))
-        return None
-
-
-def _unknown(survey: Survey, *, used: bool) -> list[int]:
-    """The volumes that the stores have and the map lacks, with needles or without."""
-    return [
-        volume_id
-        for volume_id, copies in survey.copies.items()
-        if volume_id not in survey.cluster.placements
-        if any(copy.state.totals.next_key for copy in copies.values()) == used
-    ]

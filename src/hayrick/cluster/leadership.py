@@ -14,17 +14,17 @@ from hayrick.cluster.cluster_map import ClusterMap
 from hayrick.cluster.crew import Crew
 from hayrick.cluster.leader import Leader
 from hayrick.cluster.maps import Maps
+from hayrick.cluster.rebuilding import Reconcile
 from hayrick.cluster.term import Term
 from hayrick.cluster.timing import to_ns
 from hayrick.errors import Error, unwrap
 from hayrick.host import Host
 from hayrick.host.lock import Lock
 from hayrick.node.links import Links
-from hayrick.topology import MODE_ID, Lease
+from hayrick.topology import MODE_ID, STARTING, Lease
 
 logger = logging.getLogger(__name__)
 
-STARTING = "the stores to report"
 _TICK_S = 0.2
 _REST_PER_WORK = 4  # With very many volumes a step takes long, and must leave time to serve.
 
@@ -43,7 +43,7 @@ class Leadership:
         links: Links,
         election: Lock,
         candidate: Lease,
-        reconcile: Callable[[], object],
+        reconcile: Reconcile,
     ) -> None:
         """`election` picks one of a gateway's workers to stand."""
         self._host = host
@@ -58,6 +58,8 @@ class Leadership:
         self._stands = False
         self._lease = Lease()  # As last seen.
         self._since_ns = 0  # When it last changed.
+        self._in_touch_ns: int | None = 0  # When it last reached most stores; None once it has resigned for that.
+        self._stands_back_until_ns = 0
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._complaint = ""
@@ -84,9 +86,7 @@ class Leadership:
         for thread in self._threads:
             thread.join()
         if self.leader:
-            self._step_down()
-            with suppress(Error):  # Then the others wait for it to run out.
-                self._catalog.commit([SwapLease(self._lease, Lease(epoch=self._lease.epoch))])
+            self._resign()
         self._election.close()
 
     def _keep_lease(self) -> None:
@@ -131,13 +131,30 @@ class Leadership:
             self._step_down()
         if lease != self._lease:
             self._lease, self._since_ns = lease, now_ns
-        if self.leader:
+        if self.leader and self._is_cut_off(self.leader, now_ns):
+            logger.warning("Most stores do not answer this gateway, so it lets another lead, if there is one.")
+            self._in_touch_ns, self._stands_back_until_ns = None, now_ns + to_ns(timing.heartbeat_s)
+            self._resign()
+        elif self.leader:
             if now_ns - self._since_ns >= to_ns(timing.stale_s / 4):
                 self._catalog.commit_one(SwapLease(lease, new := replace(lease, renewals=lease.renewals + 1)))
                 self._lease, self._since_ns = new, now_ns
         elif lease.holder in ("", self.candidate.holder) or now_ns - self._since_ns >= to_ns(timing.stale_s):
             with suppress(Deposed):
-                self._take(lease)
+                if now_ns >= self._stands_back_until_ns:
+                    self._take(lease)
+
+    def _is_cut_off(self, leader: Leader, now_ns: int) -> bool:
+        """Only once until it is in touch again: the stores may really be down, and then someone has to lead."""
+        reaches_most = leader.reaches_most_stores()
+        if reaches_most or (reaches_most is None and self._in_touch_ns is not None):
+            self._in_touch_ns = now_ns
+        return self._in_touch_ns is not None and now_ns - self._in_touch_ns >= to_ns(2 * self._maps.last.timing.stale_s)
+
+    def _resign(self) -> None:
+        self._step_down()
+        with suppress(Error):  # Then the others wait for it to run out.
+            self._catalog.commit([SwapLease(self._lease, Lease(epoch=self._lease.epoch))])
 
     def _take(self, old: Lease) -> None:
         # It also follows the clock, so that stores accept the leader of a catalog that was lost or put back.
@@ -147,6 +164,8 @@ class Leadership:
         for outcome in self._catalog.commit([SwapLease(old, new), Led(epoch, ChangeRecord(MODE_ID, fields))]):
             unwrap(outcome)
         self._lease, self._since_ns = new, self._host.steady_ns()
+        if self._in_touch_ns is not None:
+            self._in_touch_ns = self._since_ns
         self._maps.refresh()
         logger.info("This gateway leads the cluster.")
         term = Term(self._host, self._catalog, self._maps, self._links, epoch)

@@ -8,12 +8,16 @@ from hayrick.cluster.cluster_map import ClusterMap
 from hayrick.errors import Conflict, unwrap
 from hayrick.host import Host
 from hayrick.node.hello import DiskHello, Hello, Welcome
+from hayrick.node.links import Links
+from hayrick.node.messages import Heartbeat, Report
 from hayrick.topology import DiskRecord, StoreRecord
 
+_LOOK_S = 1
 
-def register(host: Host, catalog: Catalog, cluster: ClusterMap, hello: Hello) -> Welcome:
+
+def register(host: Host, catalog: Catalog, cluster: ClusterMap, links: Links, hello: Hello) -> Welcome:
     hello.check(catalog.cluster_id)
-    known = _known_store(cluster, hello)
+    known = _known_store(cluster, links, hello)
     store = known or StoreRecord(host.random_id(), hello.url, hello.machine)
     holders = {disk for each in cluster.placements.values() for disk in (*each.members, *each.away)}
     presented = {disk.id for disk in hello.disks}
@@ -56,7 +60,7 @@ def register(host: Host, catalog: Catalog, cluster: ClusterMap, hello: Hello) ->
     return Welcome(catalog.cluster_id.hex(), verdicts)
 
 
-def _known_store(cluster: ClusterMap, hello: Hello) -> StoreRecord | None:
+def _known_store(cluster: ClusterMap, links: Links, hello: Hello) -> StoreRecord | None:
     """By its disks, unless they were moved to another machine that has more; else by its address or its folders."""
     presented, paths = {disk.id for disk in hello.disks}, {disk.path for disk in hello.disks}
     for disk in presented & cluster.store_of.keys():
@@ -64,10 +68,16 @@ def _known_store(cluster: ClusterMap, hello: Hello) -> StoreRecord | None:
         working = {each.id for each in cluster.disks.values() if each.store_id == store.id and not each.trouble}
         if store.url == hello.url or store.machine == hello.machine or working <= presented:
             return store
+
+    def is_running(store: StoreRecord) -> bool:
+        """Cloned machines share a name."""
+        report = links.ask(store.url, Heartbeat(), _LOOK_S)
+        return isinstance(report, Report) and report.run == store.run
+
     by_url = (store for store in cluster.stores.values() if store.url == hello.url)
     by_path = (
         store
         for disk, store in cluster.store_of.items()
-        if store.machine == hello.machine and cluster.disks[disk].path in paths
+        if store.machine == hello.machine and cluster.disks[disk].path in paths and not is_running(store)
     )
     return next(by_url, None) or next(by_path, None)

@@ -22,12 +22,12 @@ class SafeMode:
         if cluster.mode.is_waived:
             return ""
         if cluster.mode.is_unreconciled:
-            return self._waits_to_rebuild(survey, now_ns)
+            return self._waits_to_rebuild(survey, listed, now_ns)
         holders = {disk for each in cluster.placements.values() for disk in each.members}
         known = {store.id for disk, store in cluster.store_of.items() if disk in holders and store.state != "dead"}
         unplaced = [each for each in listed if each not in cluster.placements]
         absent = known - reports.keys()
-        if not absent and not (unplaced and not reports):
+        if not absent and (reports or not listed):
             return ""
         if self._takes_over and reports and absent <= silent and all(each.was_led for each in reports.values()):
             return ""  # The cluster was running, and has only changed its leader.
@@ -42,14 +42,22 @@ class SafeMode:
             return ""
         return f"{stores} to report, for {cluster.timing.extension_s:g} s at most; enough volumes have a current copy"
 
-    def _waits_to_rebuild(self, survey: Survey, now_ns: int) -> str:
-        """The catalog cannot say which stores there are, so the copies' own stamps must."""
+    def _waits_to_rebuild(self, survey: Survey, listed: list[int], now_ns: int) -> str:
+        """The catalog may not know which stores there are, so the copies' own stamps must."""
         used = [each for each, copies in survey.copies.items() if any(c.state.totals.next_key for c in copies.values())]
-        unsettled = sum(not tending.is_settled(survey, each) for each in used)
+        placements = survey.cluster.placements
+        unseen = [
+            each
+            for each in {*listed, *placements}
+            if not (survey.current(placements[each]) if each in placements else each in survey.copies)
+            if not (each in survey.copies and tending.is_newer_than_the_catalog(survey, each))
+        ]
+        unsettled = len({*unseen, *(each for each in used if not tending.is_settled(survey, each))})
         if unsettled or not survey.reports or len(survey.reports) != self._store_count:
             self._enough_since_ns, self._store_count = None, len(survey.reports)
         if unsettled or not survey.reports:
-            return f"more stores, to rebuild the catalog; {unsettled} of {len(used)} volumes lack a member's report"
+            total = len({*used, *unseen})
+            return f"more stores, to rebuild the catalog; {unsettled} of {total} volumes lack a member's report"
         extension_s = survey.cluster.timing.extension_s
         if self._has_lasted(now_ns, extension_s):
             return ""

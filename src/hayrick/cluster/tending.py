@@ -59,6 +59,16 @@ def leftovers(survey: Survey, placement: Placement) -> list[int]:
     ]
 
 
+def unknown(survey: Survey, *, used: bool) -> list[int]:
+    """The volumes that the stores have and the map lacks, with needles or without."""
+    return [
+        volume_id
+        for volume_id, copies in survey.copies.items()
+        if volume_id not in survey.cluster.placements
+        if any(copy.state.totals.next_key for copy in copies.values()) == used
+    ]
+
+
 def is_newer_than_the_catalog(survey: Survey, volume_id: int) -> bool:
     placement = survey.cluster.placements.get(volume_id)
     return placement is not None and _best(survey, volume_id).state.totals.stamp > placement.fence

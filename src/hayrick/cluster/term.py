@@ -32,7 +32,7 @@ class Term:
     def commit(self, edits: Sequence[Edit]) -> None:
         """Raises Deposed once another gateway leads. Afterwards the map shows the edits."""
         if edits:
-            outcomes = self.catalog.commit([Led(self.epoch, edit) for edit in edits])
+            outcomes = self.commit_each(edits)
             self.maps.refresh()
             for outcome in outcomes:
                 unwrap(outcome)
@@ -40,6 +40,13 @@ class Term:
     def check_lead(self) -> None:
         if self.maps.last.mode.epoch > self.epoch:
             raise Deposed("Another gateway has taken the lead.")
+
+    def commit_each(self, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
+        """Like `Catalog.commit`, but raises Deposed."""
+        outcomes = self.catalog.commit([Led(self.epoch, edit) for edit in edits])
+        if outcomes and isinstance(outcomes[0], Deposed):
+            raise outcomes[0]
+        return outcomes
 
     def look_at(self, volume_id: int) -> tuple[Survey, Placement]:
         cluster = self.maps.fresh()

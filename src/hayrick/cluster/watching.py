@@ -1,7 +1,7 @@
 """The leader's watch on each store: heartbeats, Pitchfork's probes, and what they mean for the map."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -26,10 +26,10 @@ _WEIGHT_CHANGE = 1.3  # A smaller change is not worth an edit.
 
 
 class Watching:
-    def __init__(self, term: Term, crew: Crew) -> None:
+    def __init__(self, term: Term, crew: Crew, watermark_for: Callable[[int], Watermark]) -> None:
         self._term = term
         self._crew = crew
-        self.watermark: Watermark = (0, 0)
+        self._watermark_for = watermark_for
         self._probes: dict[int, list[str]] = {}  # The last few outcomes for each disk. A success is empty.
 
     def watch(self) -> None:
@@ -48,7 +48,9 @@ class Watching:
                     yield from _changes(disk, _disk_fields(disk, reported.get(disk.id), report.load))
                 yield from _changes(store, {"state": "live", "failing": self._failing(store, survey)})
             elif (since_ns := failing_since_ns.get(store.id)) is not None:
-                is_dead = store.state == "dead" or now_ns - since_ns >= to_ns(cluster.timing.dead_s)
+                # While safe mode waits for it, that would pass for its report.
+                is_overdue = now_ns - since_ns >= to_ns(cluster.timing.dead_s) and not cluster.mode.waits_for
+                is_dead = store.state == "dead" or is_overdue
                 if is_dead and store.is_draining and holders.isdisjoint(disk.id for disk in disks):
                     yield from (DropRecord(record.id) for record in (*disks, store))
                 else:
@@ -67,7 +69,9 @@ class Watching:
         timing, last = cluster.timing, term.census.last_report(store_id)
         wait_s = timing.heartbeat_s if self._crew.may_wait else 0
         since = (last.run, last.tick) if last else (0, 0)
-        call = Heartbeat(*since, wait_s, term.epoch, self.watermark, cluster.mode.volume_bytes, timing.stale_s)
+        call = Heartbeat(
+            *since, wait_s, term.epoch, self._watermark_for(store_id), cluster.mode.volume_bytes, timing.stale_s
+        )
         report = term.links.ask(store.url, call, timing.stale_s)
         if not isinstance(report, Error) and report.run != store.run:
             report = Unavailable(f"What answers at {store.url} has not registered.")

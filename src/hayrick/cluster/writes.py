@@ -7,37 +7,36 @@ from collections.abc import Callable, Iterator, Sequence
 from hayrick.cluster.cluster_map import ClusterMap, why_safe
 from hayrick.cluster.maps import Maps
 from hayrick.cluster.shunning import Shunning
-from hayrick.errors import Error, NoSpace, NotFound, PreconditionFailed, Unavailable
+from hayrick.errors import Error, NoSpace, Unavailable
 from hayrick.host import Host
 from hayrick.node import messages
 from hayrick.node.changes import to_wire
-from hayrick.node.links import Links, Unreachable, allowing_for
-from hayrick.node.messages import Refused, Stored
+from hayrick.node.links import Links, Pending, Unreachable, allowing_for
+from hayrick.node.messages import Failure, Refused, Stored
 from hayrick.topology import Placement
 from hayrick.volume.address import volume_name
-from hayrick.volume.changes import Change, Delete, Outcome, Receipt, Replace, VolumeFull
+from hayrick.volume.changes import Change, Outcome, Receipt, Replace, VolumeFull
 from hayrick.volume.needle import OWNED, Draft
 
 _PAUSE_S_MIN, _PAUSE_S_MAX = 0.005, 0.05
 _HOPELESS_S = 2.0  # How long a write waits when the map shows no way for it. The cluster may be just starting.
 _NUDGE_S = 0.5
 
+_Sent = Pending[list[Stored | Failure]]
+
 
 class Writes:
-    def __init__(
-        self, host: Host, maps: Maps, links: Links, shunning: Shunning, missing: Callable[[int], Error | None]
-    ) -> None:
+    def __init__(self, host: Host, maps: Maps, links: Links, shunning: Shunning) -> None:
         self._host = host
         self._maps = maps
         self._links = links
         self._shunning = shunning
-        self._missing = missing
         self.pause: Callable[[float], object] = time.sleep  # Tests step the leader instead.
         self.doubts = 0
 
     def check_writable(self) -> None:
         if self._maps.fresh().mode.is_safe:
-            for _ in self._attempts(lambda cluster: None):
+            for _ in self.attempts(lambda cluster: None):
                 return
 
     def add(self, drafts: Sequence[Draft]) -> list[Outcome]:
@@ -49,42 +48,12 @@ class Writes:
             outcomes += [error] * (len(drafts) - len(outcomes))
         return outcomes
 
-    def change(self, volume_id: int, changes: list[Replace | Delete]) -> list[Outcome]:
-        outcomes: dict[int, Outcome] = {}
-        in_doubt: set[int] = set()
-        failure: Error = Unavailable(f"Volume {volume_name(volume_id)} takes no writes now.")
-        try:
-            if volume_id not in self._maps.fresh().placements and (error := self._missing(volume_id)):
-                raise error
-            for cluster in self._attempts(lambda cluster: _why_unchangeable(cluster, volume_id)):
-                left = [at for at in range(len(changes)) if at not in outcomes]
-                tried = self._append(cluster, cluster.placements[volume_id], [changes[at] for at in left])
-                for at, outcome in zip(left, tried, strict=True):
-                    if isinstance(outcome, Unavailable):
-                        failure = outcome
-                        in_doubt |= set() if isinstance(outcome, Refused) else {at}
-                    else:
-                        outcomes[at] = self._after_doubt(changes[at], outcome) if at in in_doubt else outcome
-                if len(outcomes) == len(changes):
-                    break
-        except Error as error:
-            failure = error
-        return [outcomes.get(at, failure) for at in range(len(changes))]
-
-    def _after_doubt(self, change: Replace | Delete, outcome: Outcome) -> Outcome:
-        """The attempt whose answer was lost may be what this one has met."""
-        if isinstance(outcome, NotFound) and isinstance(change, Delete):
-            return Receipt(change.address, self._host.now_ns())
-        if isinstance(outcome, NotFound | PreconditionFailed):
-            return Unavailable("A store failed during the write, which may or may not have happened.")
-        return outcome
-
     def _add_some(self, drafts: Sequence[Draft]) -> list[Receipt]:
         """The first of them, and at least one."""
         failure: Error = Unavailable("No volume takes new blobs now.")
-        for cluster in self._attempts(_why_no_new_blobs):
+        for cluster in self.attempts(_why_no_new_blobs):
             for placement in self._choices(cluster):
-                tried = self._append(cluster, placement, drafts)
+                (tried,) = self.append(cluster, [(placement, drafts)])
                 stored = [each for each in tried if isinstance(each, Receipt)]
                 if len(stored) < len(tried):
                     error = tried[len(stored)]  # Whatever refuses one new needle refuses those after it.
@@ -113,21 +82,32 @@ class Writes:
                     yield placement
             yield from put_off[:1]
 
-    def _append(self, cluster: ClusterMap, placement: Placement, changes: Sequence[Change]) -> list[Outcome]:
+    def append(self, cluster: ClusterMap, batches: Sequence[tuple[Placement, Sequence[Change]]]) -> list[list[Outcome]]:
+        """All are sent before any is waited for."""
+        sent = [self._begin(cluster, *batch) for batch in batches]
+        return [self._outcomes(cluster, *batch, pending) for batch, pending in zip(batches, sent, strict=True)]
+
+    def _begin(self, cluster: ClusterMap, placement: Placement, changes: Sequence[Change]) -> _Sent | None:
+        if (primary := placement.members[0]) not in cluster.live_disks:
+            return None
+        size = sum(len(each.data) for each in changes if isinstance(each, Draft))
+        size += sum(len(each.draft.data) for each in changes if isinstance(each, Replace))
+        call = messages.Append(primary, placement.id, placement.stamp, [to_wire(change) for change in changes])
+        return self._links.begin(cluster.store_of[primary].url, call, allowing_for(size, cluster.timing.stale_s + 2))
+
+    def _outcomes(
+        self, cluster: ClusterMap, placement: Placement, changes: Sequence[Change], sent: _Sent | None
+    ) -> list[Outcome]:
         primary, *others = placement.members
-        if primary in cluster.live_disks:
-            wire = [to_wire(change) for change in changes]
-            size = sum(len(each.data) for each in changes if isinstance(each, Draft))
-            size += sum(len(each.draft.data) for each in changes if isinstance(each, Replace))
-            url, timeout_s = cluster.store_of[primary].url, allowing_for(size, cluster.timing.stale_s + 2)
-            answer = self._links.ask(url, messages.Append(primary, placement.id, placement.stamp, wire), timeout_s)
+        if sent:
+            answer = sent.result()
             if not isinstance(answer, Error):
                 return [
                     Receipt(each.address, each.time_ns) if isinstance(each, Stored) else each.error() for each in answer
                 ]
             if not isinstance(answer, Unreachable):
                 return [answer if isinstance(answer, Unavailable) else Unavailable(str(answer))] * len(changes)
-            self._shunning.shun(url)
+            self._shunning.shun(cluster.store_of[primary].url)
         else:
             answer = Refused(f"The primary of volume {volume_name(placement.id)} is out of reach.")
         for disk in cluster.live_disks.intersection(others):
@@ -136,7 +116,7 @@ class Writes:
                 break
         return [answer] * len(changes)
 
-    def _attempts(self, hindrance: Callable[[ClusterMap], Error | None]) -> Iterator[ClusterMap]:
+    def attempts(self, hindrance: Callable[[ClusterMap], Error | None]) -> Iterator[ClusterMap]:
         """Newer and newer maps that show a way, for as long as a new leader and a new stamp can take."""
         cluster, waited_s, began_ns = self._maps.fresh(), 0.0, self._host.steady_ns()
         while True:
@@ -166,13 +146,3 @@ def _why_no_new_blobs(cluster: ClusterMap) -> Error | None:
     if len({cluster.store_of[disk].id for disk, why in closed.items() if not why or disk in full}) >= needed:
         return NoSpace(f"The cluster is full: {reasons}. Delete something or add a store, and writes resume.")
     return Unavailable(f"New blobs need {needed} of the stores (--min-copies), and too few take them: {reasons}.")
-
-
-def _why_unchangeable(cluster: ClusterMap, volume_id: int) -> Error | None:
-    placement, needed = cluster.placements.get(volume_id), cluster.mode.min_copies
-    live = len(cluster.live_disks.intersection(placement.members)) if placement else 0
-    if live >= needed:
-        return None
-    return Unavailable(
-        f"Volume {volume_name(volume_id)} has {live} of the {needed} copies that a write needs (--min-copies)."
-    )

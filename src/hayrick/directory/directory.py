@@ -1,13 +1,11 @@
 """What the objects need of the volumes, whether they lie in this folder or on a cluster's stores."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from hayrick.catalog.edits import Edit
 from hayrick.errors import Error
 from hayrick.model import Bytes
-from hayrick.volume.address import unpack_address
 from hayrick.volume.changes import Delete, Outcome, Replace
 from hayrick.volume.needle import Draft, Needle
 
@@ -65,15 +63,6 @@ class Directory(ABC):
     def check_writable(self) -> None:  # noqa: B027
         """Raises while nothing may be changed."""
 
+    @abstractmethod
     def change(self, changes: Sequence[Replace | Delete]) -> list[Outcome]:
         """Replaces needles or deletes them, never both, with one batch for each volume."""
-        positions_by_volume: dict[int, list[int]] = defaultdict(list)
-        for position, change in enumerate(changes):
-            positions_by_volume[unpack_address(change.address)[0]].append(position)
-        outcomes: dict[int, Outcome] = {}
-        for volume_id, positions in positions_by_volume.items():
-            outcomes.update(zip(positions, self._change(volume_id, [changes[at] for at in positions]), strict=True))
-        return [outcomes[position] for position in range(len(changes))]
-
-    @abstractmethod
-    def _change(self, volume_id: int, changes: list[Replace | Delete]) -> list[Outcome]: ...

@@ -1,5 +1,6 @@
 """Takes each read and write to its volume in this folder."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import itemgetter
@@ -148,6 +149,15 @@ class LocalDirectory(Directory):
                 tried = [outcome for outcome in tried if not isinstance(outcome, VolumeFull)]
             outcomes += tried
         return outcomes
+
+    def change(self, changes: Sequence[Replace | Delete]) -> list[Outcome]:
+        positions_by_volume: dict[int, list[int]] = defaultdict(list)
+        for position, change in enumerate(changes):
+            positions_by_volume[unpack_address(change.address)[0]].append(position)
+        outcomes: dict[int, Outcome] = {}
+        for volume_id, positions in positions_by_volume.items():
+            outcomes.update(zip(positions, self._change(volume_id, [changes[at] for at in positions]), strict=True))
+        return [outcomes[position] for position in range(len(changes))]
 
     def _change(self, volume_id: int, changes: list[Replace | Delete]) -> list[Outcome]:
         if drafts := [change.draft for change in changes if isinstance(change, Replace)]:

@@ -7,7 +7,7 @@ from hayrick.host.disk import Disk
 from hayrick.node.messages import Watermark
 from hayrick.volume.sealed import SEAL_BYTES, seal, unseal
 
-_FIELDS = struct.Struct("<qq")
+_FIELDS = struct.Struct("<qqI")
 
 
 class Heard:

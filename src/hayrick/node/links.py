@@ -110,7 +110,7 @@ class Pending(Generic[Answer]):
 class Links:
     def __init__(self, secret: str, ca_file: Path | None = None) -> None:
         self.authorization = frames.authorization(secret)
-        self.tls = cache(partial(_trusting, ca_file))
+        self.tls = cache(partial(trust, ca_file))
         self._idle: defaultdict[str, deque[_Connection]] = defaultdict(deque)
 
     def begin(self, url: str, call: Call[Answer], timeout_s: float) -> Pending[Answer]:
@@ -150,7 +150,7 @@ class Links:
                 connection.close()
 
 
-def _trusting(ca_file: Path | None) -> ssl.SSLContext:
+def trust(ca_file: Path | None) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=ca_file)
     except OSError as error:

@@ -16,7 +16,9 @@ Answer = TypeVar("Answer")
 
 UNCONFIRMED = -1
 Role = Literal["follows", "ready", "leads"]  # "ready" has written the last stamp, and awaits the Directory's word.
-Watermark = tuple[int, int]  # A catalog's lineage and last edit. A store's gives away a catalog that was put back.
+# A catalog's lineage, and the number and checksum of its last edit. A store's gives away a catalog that was put back.
+Watermark = tuple[int, int, int]
+NO_WATERMARK: Watermark = (0, 0, 0)
 Fill = Literal["open", "nearly", "full"]  # "nearly" is the time to make the next volume.
 
 
@@ -109,7 +111,7 @@ class Heartbeat(Call[Report]):
     tick: int = 0
     wait_s: float = 0
     epoch: int = 0
-    watermark: Watermark = (0, 0)
+    watermark: Watermark = NO_WATERMARK
     volume_bytes: int = 0
     answer_s: float = 0  # How long a primary is to wait for the other copies.
 

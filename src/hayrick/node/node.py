@@ -149,7 +149,7 @@ class Node:
 
     def _heartbeat(self, call: messages.Heartbeat) -> Report:
         shelves, news = self.shelves.values(), self._news
-        heard = max((shelf.heard.read() for shelf in shelves), default=(0, 0))
+        heard = max((shelf.heard.read() for shelf in shelves), default=messages.NO_WATERMARK)
         if call.epoch:
             self._obey(call)
         tick = call.tick if call.run == self._run else 0

@@ -4,12 +4,11 @@ import logging
 import shlex
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
 from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import ChangeRecord, Edit
 from hayrick.catalog.sqlite_file import SIDE_FILES, create_catalog
-from hayrick.cluster.leadership import STARTING, is_new
+from hayrick.cluster.leadership import is_new
 from hayrick.cluster.maps import Maps
 from hayrick.errors import Conflict, Corrupt, Invalid, NotFound, Unavailable
 from hayrick.host import Host
@@ -18,11 +17,9 @@ from hayrick.objects.local_box import LocalBox
 from hayrick.objects.opening import connect_catalog
 from hayrick.objects.settings import Settings
 from hayrick.store.folder import Folder
-from hayrick.topology import MODE_ID
+from hayrick.topology import MODE_ID, STARTING, UNRECONCILED
 
 logger = logging.getLogger(__name__)
-
-UNRECONCILED: dict[str, Any] = {"is_unreconciled": True, "is_waived": False, "waits_for": STARTING}
 
 
 def connect(host: Host, folder: Folder, url: str | None) -> Catalog:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from hayrick.catalog.catalog import Catalog
+from hayrick.catalog.catalog import Catalog, Commit
 from hayrick.catalog.edits import QueueTask
 from hayrick.cluster.directory import ClusterDirectory
 from hayrick.cluster.leadership import Leadership
@@ -27,7 +27,7 @@ from hayrick.objects.catalog_intents import CatalogIntents
 from hayrick.objects.reconcile import Reconciler
 from hayrick.objects.upkeep import Chore, Upkeep
 from hayrick.objects.uploads import new_upload_id
-from hayrick.reports import Rebuilt, Task, TaskKind
+from hayrick.reports import Task, TaskKind
 from hayrick.topology import Lease
 
 logger = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class Gateway(Box):
         return take_survey(self.maps.refresh(), self.links)
 
     def register(self, hello: Hello) -> Welcome:
-        return register(self.host, self.catalog, self.maps.refresh(), hello)
+        return register(self.host, self.catalog, self.maps.refresh(), self.links, hello)
 
     def queue(self, tasks: list[Task]) -> list[Task]:
         if tasks:
@@ -92,8 +92,11 @@ class Gateway(Box):
         now = situation(self.survey(), self.host.now_ns(), self.catalog.policy(), {}, [])
         return self.queue(plan_request(now, kind, bytes_per_s))
 
-    def _reconcile(self) -> Rebuilt:
-        return Reconciler(self.directory, self.catalog, partial(new_upload_id, self.host)).run(lambda done, total: None)
+    def _reconcile(self, commit: Commit) -> list[int]:
+        reconciler = Reconciler(self.directory, self.catalog, partial(new_upload_id, self.host), commit)
+        for problem in reconciler.run(lambda done, total: None).problems:
+            logger.warning("%s", problem)
+        return reconciler.unread
 
     def _keep_map_fresh(self) -> None:
         while not self._stopping.wait(MAP_LEASE_S / 3):

@@ -76,7 +76,7 @@ class LocalBox(Box):
         self.upkeep = Upkeep(host, self._stand_for_election, chores + self._chores, self._duties, self.tasks.step)
 
     def _reconcile(self, on_progress: Callable[[int, int], None] | None) -> Rebuilt:
-        reconciler = Reconciler(self.directory, self.catalog, partial(new_upload_id, self.host))
+        reconciler = Reconciler(self.directory, self.catalog, partial(new_upload_id, self.host), self.catalog.commit)
         rebuilt = reconciler.run(on_progress or (lambda done, total: None))
         for intent in self._intents.abandoned():  # They were about what the old catalog had not claimed.
             self._intents.remove(intent)

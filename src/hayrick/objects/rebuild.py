@@ -11,12 +11,11 @@ from hayrick.catalog.edits import ChangeRecord
 from hayrick.catalog.sqlite_file import SIDE_FILES, create_catalog
 from hayrick.errors import Conflict, Corrupt, Invalid, NotFound, Unavailable, disk_errors
 from hayrick.host import Host
-from hayrick.objects.cluster_opening import UNRECONCILED
 from hayrick.objects.local_box import LocalBox
 from hayrick.objects.opening import connect_catalog
 from hayrick.reports import Rebuilt
 from hayrick.store.folder import Folder
-from hayrick.topology import MODE_ID
+from hayrick.topology import MODE_ID, UNRECONCILED
 
 
 def rebuild(

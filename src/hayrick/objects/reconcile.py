@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from hayrick.catalog import edits
-from hayrick.catalog.catalog import Catalog
+from hayrick.catalog.catalog import Catalog, Commit
 from hayrick.catalog.records import Part
 from hayrick.directory.directory import Directory
-from hayrick.errors import Corrupt, Error, NotFound
+from hayrick.errors import Corrupt, Error, NotFound, unwrap
 from hayrick.model import batched
 from hayrick.objects.heads import name_edit
 from hayrick.objects.meta import MANIFEST_ENTRY, HeadMeta, decode_head_meta
@@ -27,7 +27,11 @@ _HEADS_PER_COMMIT = 2000
 class Reconciler:
     """It tombstones nothing. What it releases waits in the catalog's queue until the reconciliation is over."""
 
-    def __init__(self, directory: Directory, catalog: Catalog, new_upload_id: Callable[[], bytes]) -> None:
+    def __init__(
+        self, directory: Directory, catalog: Catalog, new_upload_id: Callable[[], bytes], commit: Commit
+    ) -> None:
+        self._commit = commit
+        self.unread: list[int] = []  # Volumes.
         self._directory = directory
         self._catalog = catalog
         self._new_upload_id = new_upload_id
@@ -45,22 +49,26 @@ class Reconciler:
             except Error as error:
                 # It is not added to the catalog, so that fsck asks for a rebuild if it can be read again.
                 self._problems.append(f"{error} The names in it were not recovered.")
+                self.unread.append(volume_id)
             else:
                 self._adopt_from(volume_id, range(key_count))
         dropped = 0
         for bucket, rows in pages_of_rows(self._catalog):
             dead_heads = dead_among(self._directory, [row.head for row in rows])
             if dead := [edits.DeleteName(bucket, row.name, row.head) for row in rows if row.head in dead_heads]:
-                self._catalog.commit(dead)
+                self._commit(dead)
                 dropped += len(dead)
         for bucket in self._buckets:
             self._abort_overtaken_uploads(bucket)
         progress(len(volume_ids), len(volume_ids))
         return Rebuilt(len(self._buckets), self._adopted, dropped, self._problems)
 
+    def _commit_one(self, edit: edits.Edit) -> None:
+        unwrap(self._commit([edit])[0])
+
     def _adopt_from(self, volume_id: int, keys: range) -> None:
         first = next(self._directory.fronts(volume_id, keys), None)
-        self._catalog.commit_one(edits.AddVolume(volume_id, first.time_ns if first else 0))
+        self._commit_one(edits.AddVolume(volume_id, first.time_ns if first else 0))
         unreadable: list[int] = []
         heads = (each for each in self._directory.fronts(volume_id, keys, unreadable.append) if each.flags & HEAD)
         for batch in batched(heads, _HEADS_PER_COMMIT):
@@ -80,7 +88,7 @@ class Reconciler:
         changes: list[edits.Edit] = []
         for bucket, found in by_bucket.items():
             if bucket not in self._buckets:
-                self._catalog.commit_one(edits.CreateBucket(bucket, found[0][0].time_ns))
+                self._commit_one(edits.CreateBucket(bucket, found[0][0].time_ns))
                 self._buckets.add(bucket)
             holders = self._catalog.heads_of(bucket, [meta.name for _, meta in found])
             for head, meta in found:
@@ -94,7 +102,7 @@ class Reconciler:
                 elif wins is False:  # Left alive, it would win the next rebuild, should the name be deleted by then.
                     pieces = list(self._pieces(head)) if head.flags & MANIFEST else []
                     changes.append(edits.ReleaseRival(bucket, meta.name, head.address, pieces))
-        outcomes = self._catalog.commit(changes) if changes else []
+        outcomes = self._commit(changes) if changes else []
         # A name that was free is one more; a newer head for a name that was adopted before is not.
         self._adopted += sum(
             isinstance(edit, edits.PutName) and end == [] for edit, end in zip(changes, outcomes, strict=True)
@@ -129,7 +137,7 @@ class Reconciler:
         for page in pages_of_multiparts(self._catalog, bucket):
             for multipart in page:
                 if not all(map(self._is_whole, self._catalog.multiparts.parts(multipart.id))):
-                    self._catalog.commit_one(edits.AbortMultipart(multipart.id))
+                    self._commit_one(edits.AbortMultipart(multipart.id))
 
     def _is_whole(self, part: Part) -> bool:
         pieces = self._catalog.pieces_of(part.upload)

@@ -14,7 +14,7 @@ from hayrick.errors import Unavailable
 from hayrick.host import Host
 from hayrick.node.hello import Hello, Welcome
 from hayrick.node.joining import Joining
-from hayrick.node.links import Links
+from hayrick.node.links import Links, trust
 from hayrick.objects import cluster_opening
 from hayrick.objects.gateway import Gateway
 from hayrick.server.addresses import advertised
@@ -42,21 +42,23 @@ class GatewayJobs:
         self._host = host
         self._folder = folder
         self._options = options
-        self._holder = f"{socket.gethostname()}:{folder.root.resolve()!r}"
+        self._holder = _gateway_name(host, folder)
+        # All that a mistyped flag can break comes before the folder is given to the cluster.
+        trust(options.tls_ca)
+        own_store = None
+        if not options.no_store:
+            scheme, address = options.store_address()
+            (listening,) = listen(*address, 1, patience_s)
+            own_store = advertised(options.advertise, scheme, listening), listening, tls if scheme == "https" else None
         self._prepare_patiently()
         with closing(cluster_opening.connect(host, folder, options.catalog)) as catalog:
             has_stores = bool(Maps(host, catalog).refresh().stores)
         self.secret, self.secret_place = cluster_secret(host.disk, folder.root, may_generate=not has_stores)
-        self._links().tls()  # So that a bad --tls-ca stops the start.
         self.store_jobs: list[Callable[[], None]] = []
-        self.store_url = None
-        if not options.no_store:
-            scheme, address = options.store_address()
-            (listening,) = listen(*address, 1, patience_s)
-            self.store_url = url = advertised(options.advertise, scheme, listening)
-            with closing(Joining(host, [folder.root], url, socket.gethostname(), options.zone)) as joining:
+        if own_store:
+            with closing(Joining(host, [folder.root], own_store[0], socket.gethostname(), options.zone)) as joining:
                 joining.join(self._register)  # So that a refusal stops the start.
-            self.store_jobs.append(partial(self._run_store, url, listening, tls if scheme == "https" else None))
+            self.store_jobs.append(partial(self._run_store, *own_store))
 
     def open(self, keys: Sequence[KeyPair], url: str) -> tuple[Gateway, GatewayApp]:
         """In a worker."""
@@ -70,8 +72,9 @@ class GatewayJobs:
         return Links(self.secret, self._options.tls_ca)
 
     def _register(self, hello: Hello) -> Welcome:
-        with closing(cluster_opening.connect(self._host, self._folder, self._options.catalog)) as catalog:
-            return register(self._host, catalog, Maps(self._host, catalog).refresh(), hello)
+        catalog = cluster_opening.connect(self._host, self._folder, self._options.catalog)
+        with closing(catalog), closing(self._links()) as links:
+            return register(self._host, catalog, Maps(self._host, catalog).refresh(), links, hello)
 
     def _run_store(self, url: str, listening: socket.socket, tls: ssl.SSLContext | None) -> None:
         StoreProcess(url, self._links(), self._register).run([self._folder.root], self._options.zone, listening, tls)
@@ -91,3 +94,10 @@ class GatewayJobs:
                     logger.warning("Waiting for the catalog. %s", error)
                 has_said = True
                 time.sleep(_RETRY_S)
+
+
+def _gateway_name(host: Host, folder: Folder) -> str:
+    """The same after a restart, so that it gets its lease back at once. Machines may share a name, or a file."""
+    if not (path := folder.locks / "gateway").exists():
+        host.disk.publish(path, [host.random_bytes(8).hex().encode()])
+    return f"{socket.gethostname()}:{path.read_bytes().decode(errors='replace')}"
