@@ -48,8 +48,8 @@ class Ledger:
         self.allowed[outcome.address] = {data}
         return outcome.address
 
-    def replace(self, address: bytes) -> Error | None:
-        return self._change(Replace(address, Draft(data := self._data(0))), data)
+    def replace(self, address: bytes, size: int = 0) -> Error | None:
+        return self._change(Replace(address, Draft(data := self._data(size))), data)
 
     def delete(self, address: bytes) -> Error | None:
         return self._change(Delete(address), None)

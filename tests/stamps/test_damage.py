@@ -77,6 +77,11 @@ def unreadable_sector(cluster: Cluster, store: Store) -> None:
     store.machine.drive.make_unreadable(store.log(cluster.volume), _victim(cluster, store).offset, 1)
 
 
+def unreadable_data(cluster: Cluster, store: Store) -> None:
+    """In a blob of 2 KiB or more, it spares the neighbours."""
+    store.machine.drive.make_unreadable(store.log(cluster.volume), _victim(cluster, store).offset + 1024, 1)
+
+
 def unreadable_zeros(cluster: Cluster, store: Store) -> None:
     """The copy's digest stays right."""
     store.machine.drive.make_unreadable(store.log(cluster.volume), 1024, 1)
@@ -194,9 +199,9 @@ def test_a_stale_copy_with_a_damaged_stamp_catches_up(cluster: Cluster) -> None:
     _check_all_copies_are_sound(cluster)
 
 
-@pytest.mark.parametrize("harm", [data, front, unreadable_sector])
+@pytest.mark.parametrize("harm", [data, front, unreadable_data])
 def test_damage_in_every_copy_is_an_error_and_costs_nothing_else(cluster: Cluster, harm: Harm) -> None:
-    lost = cluster.ledger.live()[3]
+    unwrap(cluster.ledger.replace(lost := cluster.ledger.live()[3], 4096))
     for store in cluster.stores:
         harm(cluster, store)
     del cluster.ledger.allowed[lost]
