@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from hayrick.errors import Unavailable
 from hayrick.limits import VOLUME_BYTES_DEFAULT
 from hayrick.model import SECOND_NS
 
@@ -67,6 +68,17 @@ class Mode(_Record, frozen=True):
     @property
     def is_safe(self) -> bool:
         return bool(self.waits_for) or self.is_held or self.is_unreconciled
+
+    @property
+    def why_safe(self) -> str:
+        if self.is_held:
+            return "an operator entered it, and it lasts until `hayrick safemode leave`"
+        if self.waits_for:
+            return f"it waits for {self.waits_for}"
+        return "the catalog is being rebuilt from the volumes" if self.is_unreconciled else ""
+
+    def refusal(self) -> Unavailable:
+        return Unavailable(f"Nothing is changed in safe mode: {self.why_safe}.")
 
 
 MapRecord = Placement | StoreRecord | DiskRecord | Mode

@@ -175,9 +175,9 @@ V1_ROUTES = {
     "POST admin/rotate-key": (ADMINISTERS, {"access_key": "<spare.keys[0]>"}),
     "POST admin/revoke-key": (ADMINISTERS, {"access_key": "<spare.keys[0]>"}),
     "POST admin/change-bucket": (ADMINISTERS, {"name": "<bucket>", "public": True}),
+    "POST admin/set-safe-mode": (ADMINISTERS, {"on": False}),
 }
 CLUSTER_ORDERS = {
-    "set-safe-mode": {"on": True},
     "set-read-only": {"target": "a", "on": True},
     "drain": {"store": "a"},
     "balance": {},

@@ -27,6 +27,8 @@ def apply(tables: Transaction, edit: edits.ClusterEdit) -> None:
             _save(tables, record.id, record)
         case edits.ChangeRecord(record_id, fields):
             record = _find(tables, record_id)
+            if "is_held" in fields:  # One box has no map, and learns of it this way.
+                tables.before_changing_settings()
             known: dict[str, Any] = msgspec.to_builtins(record)
             _save(tables, record_id, msgspec.convert(known | fields, type(record)))
         case edits.DropRecord(record_id):

@@ -13,7 +13,7 @@ from hayrick.catalog.records import (
     decode_user,
     no_such_multipart,
 )
-from hayrick.topology import Lease, MapRecord
+from hayrick.topology import MODE_ID, Lease, MapRecord, Mode
 
 _decode_multipart = msgspec.msgpack.Decoder(Multipart).decode
 _decode_part = msgspec.msgpack.Decoder(Part).decode
@@ -85,6 +85,10 @@ class ClusterQueries:
 
     def lease(self) -> Lease:
         return decode_lease(self._reader.value("SELECT lease FROM cluster"))
+
+    def mode(self) -> Mode:
+        packed = self._reader.value("SELECT record FROM map WHERE id = ?", MODE_ID)
+        return msgspec.msgpack.decode(packed, type=Mode) if packed else Mode(MODE_ID)
 
     def map_from(self, version: int) -> list[tuple[int, int, MapRecord | None]]:
         """The version, id and record of all that changed at that version or later. None is a dropped record."""

@@ -72,7 +72,7 @@ _GROUPS = {
     "bucket": "Manage buckets: who may use them, their quotas and their times to live.",
     "user": "Add, list, change and remove users.",
     "key": "Add, list, rotate and revoke users' keys.",
-    "safemode": "Enter, leave or look at a cluster's safe mode.",
+    "safemode": "Enter, leave or look at safe mode, in which nothing is changed.",
 }
 
 

@@ -48,7 +48,7 @@ def safe_mode_status(*, at: At = DEFAULT_AT) -> None:
     Example: `hayrick safemode status`
     """
     with open_store(at) as store:
-        _say_safe_mode(store.status().get("safe_mode_reason", ""))
+        _say_safe_mode(store.status()["safe_mode_reason"])
 
 
 def readonly(target: StoreOrVolume, /, *, at: At = DEFAULT_AT) -> None:

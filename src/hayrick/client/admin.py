@@ -72,11 +72,11 @@ class Admin:
             before = page[-1].number
 
     def set_safe_mode(self, on: bool) -> str:
-        """For a cluster, like the four below. Gives why it is still on, or an empty string."""
+        """Gives why it is still on, or an empty string."""
         return self._do(make_order(orders.SetSafeMode, on=on))
 
     def set_read_only(self, store_or_volume: str, on: bool = True) -> str:
-        """Takes a store's URL or a volume's id, and gives it as status shows it. Off also calls off a drain."""
+        """For a cluster, like those below. Gives the store's URL or the volume's id. Off also calls off a drain."""
         return self._do(make_order(orders.SetReadOnly, target=store_or_volume, on=on))
 
     def drain(self, store: str) -> str:

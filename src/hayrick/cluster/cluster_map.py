@@ -1,5 +1,6 @@
 """The cluster as the catalog had it at one moment. It never changes, so planners can take it as it is."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -47,6 +48,14 @@ class ClusterMap:
         return {disk.id: self.stores[disk.store_id] for disk in self.disks.values() if disk.store_id in self.stores}
 
     @cached_property
+    def disks_of(self) -> defaultdict[int, list[DiskRecord]]:
+        """By store."""
+        found = defaultdict(list)
+        for disk in self.disks.values():
+            found[disk.store_id].append(disk)
+        return found
+
+    @cached_property
     def live_disks(self) -> frozenset[int]:
         return frozenset(
             disk for disk, store in self.store_of.items() if store.state == "live" and not self.disks[disk].trouble
@@ -81,10 +90,7 @@ class ClusterMap:
         found = [each for each in self.placements.values() if not (each.is_full or self.why_closed(each))]
         most = max((len(each.members) for each in found), default=0)
         found = [each for each in found if len(each.members) >= min(most, self.mode.copies)]
-        counts: dict[int, int] = {}
-        for placement in found:
-            for disk in placement.members:
-                counts[disk] = counts.get(disk, 0) + 1
+        counts = Counter(disk for each in found for disk in each.members)
         weights = (min((self.disks[disk].weight + 1) / counts[disk] for disk in each.members) for each in found)
         return found, list(accumulate(weights))
 
@@ -95,11 +101,3 @@ def why_store_is_closed(store: StoreRecord) -> str:
     if store.is_draining or store.is_read_only:
         return "is being drained" if store.is_draining else "was made read-only by an operator"
     return f"is failing: {store.failing}" if store.failing else ""
-
-
-def why_safe(mode: Mode) -> str:
-    if mode.is_held:
-        return "an operator entered it, and it lasts until `hayrick safemode leave`"
-    if mode.waits_for:
-        return f"it waits for {mode.waits_for}"
-    return "the catalog is being rebuilt from the volumes" if mode.is_unreconciled else ""

@@ -46,16 +46,16 @@ class Maps:
             return self.last
         return self.refresh(_QUEUE_S)
 
-    def for_reading(self) -> tuple[ClusterMap, bool]:
-        """And whether it is fresh. While the catalog is down the last one serves, for --dead-after at most."""
+    def for_reading(self) -> tuple[ClusterMap, Error | None]:
+        """And why it is not fresh. While the catalog is down the last one serves, for --dead-after at most."""
         if not (outage := self.outage):
             try:
-                return self.fresh(), True
+                return self.fresh(), None
             except Error as error:
                 outage = error
         if self._confirmed_ns is None or self._now_ns() - self._confirmed_ns > self.last.mode.dead_after_ns:
             raise Unavailable(f"This gateway's map is too old to read by. {outage}")
-        return self.last, False
+        return self.last, outage
 
     def _updated(self, old: ClusterMap) -> ClusterMap:
         changes = self._catalog.cluster.map_from(old.version)

@@ -21,7 +21,7 @@ def register(host: Host, catalog: Catalog, cluster: ClusterMap, links: Links, he
     store = known or StoreRecord(host.random_id(), hello.url, hello.machine)
     holders = {disk for each in cluster.placements.values() for disk in (*each.members, *each.away)}
     presented = {disk.id for disk in hello.disks}
-    absent = [disk for disk in cluster.disks.values() if disk.store_id == store.id and disk.id not in presented]
+    absent = [disk for disk in cluster.disks_of[store.id] if disk.id not in presented]
     is_all_blank = not any(disk.id or disk.has_volumes for disk in hello.disks)
 
     def former(disk: DiskHello) -> DiskRecord | None:
@@ -65,7 +65,7 @@ def _known_store(cluster: ClusterMap, links: Links, hello: Hello) -> StoreRecord
     presented, paths = {disk.id for disk in hello.disks}, {disk.path for disk in hello.disks}
     for disk in presented & cluster.store_of.keys():
         store = cluster.store_of[disk]
-        working = {each.id for each in cluster.disks.values() if each.store_id == store.id and not each.trouble}
+        working = {each.id for each in cluster.disks_of[store.id] if not each.trouble}
         if store.url == hello.url or store.machine == hello.machine or working <= presented:
             return store
 

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from hayrick.catalog.catalog import Catalog
-from hayrick.cluster.cluster_map import why_safe, why_store_is_closed
+from hayrick.cluster.cluster_map import why_store_is_closed
 from hayrick.cluster.survey import Survey
 from hayrick.directory.status import VolumeFacts, unavailable
 from hayrick.model import SECOND_NS
@@ -20,7 +20,7 @@ def status(catalog: Catalog, survey: Survey, volume_ids: list[int], now_ns: int)
     live_stores = sum(store.id in survey.reports for store in cluster.stores.values())
     return {
         "safe_mode": mode.is_safe,
-        "safe_mode_reason": why_safe(mode),
+        "safe_mode_reason": mode.why_safe,
         "leader": catalog.cluster.lease().url or None,
         "copies": mode.copies,
         "min_copies": mode.min_copies,
@@ -50,7 +50,7 @@ def _volume(survey: Survey, facts: VolumeFacts, placement: Placement) -> dict[st
 
 def _store(survey: Survey, store: StoreRecord, held: Counter[int]) -> dict[str, Any]:
     report = survey.reports.get(store.id)
-    disks = [_disk(survey, disk, held) for disk in survey.cluster.disks.values() if disk.store_id == store.id]
+    disks = [_disk(survey, disk, held) for disk in survey.cluster.disks_of[store.id]]
     state: str = "stale" if store.state == "live" and not report else store.state
     is_full = any(disk["state"] == "full" for disk in disks) and all(disk["state"] != "live" for disk in disks)
     why = why_store_is_closed(store) if state == "live" else ""

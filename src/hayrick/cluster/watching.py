@@ -41,7 +41,7 @@ class Watching:
         cluster, failing_since_ns = survey.cluster, self._term.census.failing_since_ns()
         now_ns, holders = self._term.host.steady_ns(), {d for each in cluster.placements.values() for d in each.members}
         for store in cluster.stores.values():
-            disks = [disk for disk in cluster.disks.values() if disk.store_id == store.id]
+            disks = cluster.disks_of[store.id]
             if report := survey.reports.get(store.id):
                 reported = {disk.id: disk for disk in report.disks}
                 for disk in disks:

@@ -4,7 +4,7 @@ import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 
-from hayrick.cluster.cluster_map import ClusterMap, why_safe
+from hayrick.cluster.cluster_map import ClusterMap
 from hayrick.cluster.maps import Maps
 from hayrick.cluster.shunning import Shunning
 from hayrick.errors import Error, NoSpace, Unavailable
@@ -121,7 +121,7 @@ class Writes:
         cluster, waited_s, began_ns = self._maps.fresh(), 0.0, self._host.steady_ns()
         while True:
             mode = cluster.mode
-            why = Unavailable(f"The cluster is in safe mode: {why_safe(mode)}.") if mode.is_safe else hindrance(cluster)
+            why = mode.refusal() if mode.is_safe else hindrance(cluster)
             spent_s = max(waited_s, (self._host.steady_ns() - began_ns) / 1e9)
             if why and (spent_s >= _HOPELESS_S or mode.is_held or not isinstance(why, Unavailable)):
                 raise why

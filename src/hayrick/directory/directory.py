@@ -60,7 +60,8 @@ class Directory(ABC):
     def commit_from_reserve(self, edits: Sequence[Edit]) -> list[list[bytes] | Error]:
         """`Catalog.commit` for edits that a full disk must take: they free space, or claim what was admitted."""
 
-    def check_writable(self) -> None:  # noqa: B027
+    @abstractmethod
+    def check_writable(self) -> None:
         """Raises while nothing may be changed."""
 
     @abstractmethod

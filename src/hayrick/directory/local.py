@@ -14,6 +14,7 @@ from hayrick.model import Bytes, each_valid
 from hayrick.store.local import LocalStore, NoSuchVolume
 from hayrick.store.room import Room
 from hayrick.store.state import VolumeState
+from hayrick.topology import MODE_ID, Mode
 from hayrick.volume.address import no_such_blob, unpack_address, volume_name
 from hayrick.volume.changes import Delete, Outcome, Replace, VolumeFull
 from hayrick.volume.needle import Draft, Needle
@@ -28,6 +29,18 @@ class LocalDirectory(Directory):
         self._catalog = catalog
         self.room = Room(store)
         self.placement = Placement(store, catalog)
+        self._settings_version = catalog.settings_version
+        self._mode: tuple[int | None, Mode] = None, Mode(MODE_ID)
+
+    def mode(self) -> Mode:
+        version, mode = self._mode
+        if version != (current := self._settings_version()):
+            self._mode = current, (mode := self._catalog.cluster.mode())
+        return mode
+
+    def check_writable(self) -> None:
+        if (mode := self.mode()).is_held:
+            raise mode.refusal()
 
     def volume_ids(self) -> list[int]:
         return sorted({*self._store.folder.volume_ids(), *self._catalog.volume_ids()})
@@ -134,6 +147,8 @@ class LocalDirectory(Directory):
         return read_place(volume.locate(key, wait), key, cookie, bytes_max, wait)
 
     def add(self, drafts: Sequence[Draft]) -> list[Outcome]:
+        if (mode := self.mode()).is_held:
+            return [mode.refusal()] * len(drafts)
         return self.room.if_they_fit(self.placement.current, drafts, lambda: self._add(drafts), rolls_over=True)
 
     def _add(self, drafts: Sequence[Draft]) -> list[Outcome]:
@@ -151,6 +166,8 @@ class LocalDirectory(Directory):
         return outcomes
 
     def change(self, changes: Sequence[Replace | Delete]) -> list[Outcome]:
+        if (mode := self.mode()).is_held:
+            return [mode.refusal()] * len(changes)
         positions_by_volume: dict[int, list[int]] = defaultdict(list)
         for position, change in enumerate(changes):
             positions_by_volume[unpack_address(change.address)[0]].append(position)

@@ -73,7 +73,8 @@ def status(store: LocalStore, directory: LocalDirectory, catalog: Catalog, url: 
             volumes.append(unavailable(volume_id, str(error)))
     bytes_total, bytes_free = store.host.disk.space(store.folder.current)
     return {
-        "safe_mode": False,  # One box has no reports to wait for.
+        "safe_mode": directory.mode().is_held,  # One box has no reports to wait for.
+        "safe_mode_reason": directory.mode().why_safe,
         "stores": [{"url": url, "state": "live", "bytes_total": bytes_total, "bytes_free": bytes_free}],
         "volumes_short_of_copies": sum(volume["state"] == "unavailable" for volume in volumes),
         "bytes_free": bytes_free,

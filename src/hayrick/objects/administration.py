@@ -16,6 +16,7 @@ from hayrick.objects.audit import audited
 from hayrick.objects.box import Box
 from hayrick.objects.gateway import Gateway
 from hayrick.objects.operating import operate
+from hayrick.topology import MODE_ID
 
 
 def administer(box: Box, order: orders.Order[Any], by: Caller) -> Any:
@@ -27,13 +28,16 @@ def administer(box: Box, order: orders.Order[Any], by: Caller) -> Any:
         box.committer.commit_one(audited(edit, by, now_ns, order.action, target, shown))
 
     if isinstance(order, orders.ClusterOrder):
-        if not isinstance(box, Gateway):
-            raise Conflict("That is for a cluster, and this is one box. Start it with --copies, or join a store to it.")
 
         def record(edit: edits.Edit | None, target: str) -> None:  # Safe mode must not stand in its own way.
             box.catalog.commit_one(audited(edit, by, now_ns, order.action, target))
 
-        return operate(box, order, record)
+        if isinstance(box, Gateway):
+            return operate(box, order, record)
+        if not isinstance(order, orders.SetSafeMode):
+            raise Conflict("That is for a cluster, and this is one box. Start it with --copies, or join a store to it.")
+        record(edits.ChangeRecord(MODE_ID, {"is_held": order.on}), "enter" if order.on else "leave")
+        return box.catalog.cluster.mode().why_safe
     match order:
         case orders.AddUser() | orders.ChangeUser():
             fields: dict[str, Any] = given_fields(order)

@@ -73,7 +73,7 @@ class LocalBox(Box):
             Chore(self.store.checkpoint, every_s=30),
             Chore(self._intents.withdraw, every_s=10),
         ]
-        self.upkeep = Upkeep(host, self._stand_for_election, chores + self._chores, self._duties, self.tasks.step)
+        self.upkeep = Upkeep(host, self._is_in_charge, chores + self._chores, self._duties, self.tasks.step)
 
     def _reconcile(self, on_progress: Callable[[int, int], None] | None) -> Rebuilt:
         reconciler = Reconciler(self.directory, self.catalog, partial(new_upload_id, self.host), self.catalog.commit)
@@ -85,13 +85,13 @@ class LocalBox(Box):
         self.host.disk.sync_folder(self.folder.current)
         return rebuilt
 
-    def _stand_for_election(self) -> bool:
+    def _is_in_charge(self) -> bool:
         if not self._is_elected:
             try:
                 self._is_elected = self._election.acquire(wait=False)
             except OSError as error:
                 logger.debug("Cannot stand for election: %s", error)
-        return self._is_elected
+        return self._is_elected and not self.directory.mode().is_held
 
     def start(self) -> None:
         """Orphans go first: one that outlived a delete of its name could be adopted."""

@@ -6,7 +6,6 @@ from typing import Any
 from hayrick import orders
 from hayrick.catalog.edits import ChangeRecord, Edit
 from hayrick.cluster.balancing import plan_balance
-from hayrick.cluster.cluster_map import why_safe
 from hayrick.cluster.naming import find_store, find_store_or_volume
 from hayrick.cluster.placing import plan_resync
 from hayrick.cluster.planning import tasks_for
@@ -34,7 +33,7 @@ def operate(box: Gateway, order: orders.ClusterOrder, record: Record) -> Any:
     match order:
         case orders.SetSafeMode(on=on):
             change(MODE_ID, "enter" if on else "leave", is_held=on, is_waived=not on and bool(cluster.mode.waits_for))
-            return why_safe(box.maps.refresh().mode)
+            return box.maps.refresh().mode.why_safe
         case orders.SetReadOnly(on=on):
             found = find_store_or_volume(cluster, order.target)
             name = found.url if isinstance(found, StoreRecord) else volume_name(found.id)

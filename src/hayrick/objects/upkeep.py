@@ -85,7 +85,7 @@ class Upkeep:
         return _TICK_S
 
     def _duties_round(self) -> float:
-        if not self._is_elected():
+        if not self._attempt(self._is_elected):
             return _TICK_S
         self._do(self._duties)
         pause_s = self._step_tasks and self._attempt(self._step_tasks)

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from hayrick.errors import Error, Unavailable
@@ -42,7 +43,6 @@ class StoreProcess:
         self._links = links
         self._register = register
         self._host = Host()
-        self._node: Node | None = None
         self._stopping = False
         self._complaint = ""
 
@@ -63,8 +63,10 @@ class StoreProcess:
                 joining.join(self._register_patiently)
             except _Stopped:
                 return
-            self._node = node = Node(self._host, joining.folders, self._links, joining.run)
-            listener = Listener(listening, self._links.authorization, tls, self._answer, lambda: bool(node.led_ns))
+            node = Node(self._host, joining.folders, self._links, joining.run)
+            listener = Listener(
+                listening, self._links.authorization, tls, partial(self._answer, node), lambda: bool(node.led_ns)
+            )
             gc.freeze()
             joined(len(node.shelves))
             threading.Thread(target=self._stay_registered, args=(node, joining), daemon=True).start()
@@ -77,10 +79,10 @@ class StoreProcess:
                 listener.close()
                 node.close()
 
-    def _answer(self, call: AnyCall) -> object:
-        if self._node is None or self._stopping:
+    def _answer(self, node: Node, call: AnyCall) -> object:
+        if self._stopping:
             raise Refused("The store is stopping.")
-        return self._node.answer(call)
+        return node.answer(call)
 
     def _register_patiently(self, hello: Hello) -> Welcome:
         while not self._stopping:
