@@ -6,6 +6,7 @@ import pytest
 
 from hayrick.cluster import remote_work, stamping
 from hayrick.limits import KiB
+from hayrick.node import sources
 from hayrick.volume import audit, copying
 from tests.stamps.cluster import Cluster
 
@@ -16,8 +17,8 @@ def small_steps(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(remote_work, "_STEP_BYTES_MIN", 8 * KiB)
     monkeypatch.setattr(remote_work, "_STEP_BYTES_MAX", 16 * KiB)
     monkeypatch.setattr(stamping, "LEVEL_BYTES", 16 * KiB)
-    monkeypatch.setattr(copying, "_WINDOW_BYTES", 12 * KiB)
-    monkeypatch.setattr(copying, "FIRST_READ_BYTES", 1 * KiB)
+    monkeypatch.setattr(sources, "_WINDOW_BYTES", 12 * KiB)
+    monkeypatch.setattr(copying, "_FIRST_READ_BYTES", 1 * KiB)
     monkeypatch.setattr(audit, "_STEP_COST", 128 * KiB)
 
 

@@ -279,3 +279,28 @@ def test_a_compaction_does_not_spread_damage_from_its_tail(cluster: Cluster) -> 
     cluster.step_until(lambda: cluster.task("compact").is_finished)
     cluster.ledger.check_gateway()
     cluster.check_healed()
+
+
+def test_a_compaction_whose_new_file_is_damaged_leaves_the_old_files(cluster: Cluster) -> None:
+    cluster.after_each_step = lambda: None
+    primary, logs = cluster.stores[0], cluster.stores[1].logs()
+    body = bytes(_victim(cluster, primary).data())
+    cluster.queue("compact")
+    cluster.step_until(lambda: any(body in path.read_bytes() for path in primary.folder.glob("*.vol.next")))
+    (draft,) = primary.folder.glob("*.vol.next")
+    primary.machine.drive.damage(draft, draft.read_bytes().index(body), bytes([body[0] ^ 1]))
+    cluster.step_until(lambda: cluster.task("compact").is_finished)
+    assert cluster.task("compact").state == "failed" and cluster.stores[1].logs() == logs
+    cluster.check_healed()
+
+
+def test_one_needle_that_is_lost_everywhere_makes_no_store_count_as_failing(cluster: Cluster) -> None:
+    cluster.after_each_step = lambda: None
+    *others, _ = cluster.ledger.live()
+    for address in others:
+        assert cluster.ledger.delete(address) is None
+    for store in cluster.stores:
+        data(cluster, store, 0)
+    for _ in range(20):
+        cluster.step(2)
+        assert not any(record.failing for record in cluster.gateway.maps.refresh().stores.values())

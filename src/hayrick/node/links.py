@@ -69,7 +69,7 @@ class _Connection:
 
 
 class Pending(Generic[Answer]):
-    """A call on its way. Ask for its `result` exactly once."""
+    """A call on its way. Ask for its `result` exactly once, or `abandon` it."""
 
     def __init__(self, links: "Links", url: str, call: Call[Answer], timeout_s: float) -> None:
         self._links = links
@@ -102,6 +102,10 @@ class Pending(Generic[Answer]):
             return _decode_failure(body).error()
         answer: Answer = self._decode(body)
         return answer
+
+    def abandon(self) -> None:
+        if isinstance(self._outcome, _Connection):
+            self._outcome.close()
 
     def _describe(self, error: Exception) -> str:
         return f"The store at {self._url} is out of reach: {getattr(error, 'strerror', None) or error}."

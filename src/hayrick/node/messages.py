@@ -285,6 +285,7 @@ class Offer(_Message):
     position: Position
     generation: int
     common_lengths: list[int]
+    must_be_sound: bool  # A compaction wrote it without damage, and no other copy has it yet.
 
 
 class Describe(CopyCall[Offer]):

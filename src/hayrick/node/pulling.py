@@ -4,10 +4,10 @@ A copy with the same file is cut back to what the two share, and continued. Any 
 its own, and takes its place only when it is whole and verified.
 """
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 
-from hayrick.errors import Error, NoSpace, disk_errors
+from hayrick.errors import Error, NoSpace, Unavailable, disk_errors
 from hayrick.model import Bytes
 from hayrick.node import messages
 from hayrick.node.jobs import Jobs
@@ -34,7 +34,10 @@ class Pulling:
     def describe(self, shelf: Shelf, call: messages.Describe) -> Offer:
         log, position, generation = self._offered(shelf, call.volume, call.file_id)
         common = [common_length(reigns(log, position), theirs) for theirs in call.reigns]
-        return Offer(log.superblock, position, generation, common)
+        volume = shelf.volume(call.volume)
+        is_rewrite = log.superblock.file_id != volume.snapshot()[0].file_id
+        must_be_sound = is_rewrite and not self._jobs.rewrite(shelf, volume, call.file_id).has_damage
+        return Offer(log.superblock, position, generation, common, must_be_sound)
 
     def fetch(self, shelf: Shelf, call: messages.Fetch) -> Bytes:
         log, position, generation = self._offered(shelf, call.volume, call.file_id)
@@ -91,8 +94,11 @@ class Pulling:
             if start < goal.length:
                 lineage = [Reign(goal.totals.stamp, goal.totals.stamp_at, goal.length)]
                 others = cache(lambda: donors(self._links, call.sources[1:], view.log, lineage))
+                if source.offer.must_be_sound:
+                    others = cache(_refuse_damage)
                 shelf.space.free_ballast_for()
-                position = copy_batches(view, position, goal, source.read, others, call.bytes_min)
+                with closing(source.windows(start, call.bytes_min)) as windows:
+                    position = copy_batches(view, position, goal, windows, others, call.bytes_min)
         if is_in_place:
             shelf.observe(call.volume)
             shelf.store.note_written(call.volume)
@@ -106,6 +112,10 @@ class Pulling:
             return view.log, position, generation
         rewrite = self._jobs.rewrite(shelf, volume, file_id)
         return rewrite.log, rewrite.position(), generation
+
+
+def _refuse_damage() -> list[Log]:
+    raise Unavailable("A compaction's new file was damaged as soon as it was written, so the old files stay.")
 
 
 def _standing(volume: Volume | None) -> tuple[Volume | None, int, list[Reign]]:

@@ -1,5 +1,6 @@
 """A store's side of reads."""
 
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -17,6 +18,7 @@ from hayrick.volume.volume import Place, read_place
 
 _PINNED_NS = 15 * SECOND_NS
 _PROBED_KEYS = 64
+_KNOWN_BAD_MAX = 64
 _PROBED_BYTES = 1 << 16
 _COLD = Failure.of(Cold("The needle is not in memory."))
 
@@ -25,6 +27,7 @@ class Reading:
     def __init__(self, host: Host, shelves: Shelves) -> None:
         self._host = host
         self._shelves = shelves
+        self._known_bad: deque[tuple[int, int]] = deque(maxlen=_KNOWN_BAD_MAX)  # volume, key
         self._pinned: dict[int, tuple[Log, int]] = {}  # Files that long reads are using, even after a compaction.
 
     def read(self, call: messages.Read) -> list[Found | Failure]:
@@ -90,19 +93,22 @@ class Reading:
         view, (position, _) = volume.snapshot()
         key_count = position.totals.next_key
         first = draw() % max(1, key_count)
-        try:
-            for key in range(first, min(first + _PROBED_KEYS, key_count)):
-                with suppress(NotFound):
+        for key in range(first, min(first + _PROBED_KEYS, key_count)):
+            try:
+                if (volume.id, key) not in self._known_bad:  # Meeting it again says nothing new about the disk.
                     log, offset, length = volume.locate(key)
                     log.file.forget(min(length, _PROBED_BYTES), offset)
                     needle = log.needle_at(offset, FRONT_GUESS_BYTES)
                     needle.read(0, min(needle.size, _PROBED_BYTES))
                     return
-            view.log.file.forget(FRONT_GUESS_BYTES, 0)
-            view.log.read_exactly(FRONT_GUESS_BYTES, 0)
-        except Corrupt:
-            shelf.suspect(volume.id)
-            raise
+            except NotFound:
+                continue
+            except Corrupt:
+                self._known_bad.append((volume.id, key))
+                shelf.suspect(volume.id)
+                raise
+        view.log.file.forget(FRONT_GUESS_BYTES, 0)
+        view.log.read_exactly(FRONT_GUESS_BYTES, 0)
 
     def unpin_idle(self) -> None:
         now_ns = self._host.steady_ns()

@@ -1,19 +1,23 @@
 """Another store's copy of a log, as something to read from."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Generator, Sequence
 from functools import partial
 from itertools import islice
 from typing import NoReturn
 
 from hayrick.errors import Error, Unavailable, unwrap
+from hayrick.limits import MiB
 from hayrick.model import Bytes
-from hayrick.node.links import Links, Unreachable, allowing_for
+from hayrick.node.links import Links, Pending, Unreachable, allowing_for
 from hayrick.node.messages import Describe, Fetch, Offer, Peer, Refused
 from hayrick.volume.needle import Log
 from hayrick.volume.position import Position
 from hayrick.volume.stamps import Reign, reigns
 
 _TIMEOUT_S = 20
+_WINDOW_BYTES = 2 * MiB
+_WINDOWS_AHEAD = 4
 _REIGNS_SHOWN = 16  # A copy that has more stamps than this which its source lacks is made anew.
 
 
@@ -28,12 +32,32 @@ class Source:
         self.offer: Offer = unwrap(links.ask(peer.url, Describe(peer.disk, volume_id, file_id, own), _TIMEOUT_S))
 
     def read(self, length: int, offset: int) -> Bytes:
+        return _bytes_of(self._fetch(length, offset))
+
+    def windows(self, start: int, wanted: int) -> Generator[Bytes, None, None]:
+        """The rest of the log, in order. Up to `wanted` bytes, the source works ahead of the reader."""
+        stop, ahead = self.offer.position.length, deque[Pending[memoryview]]()
+        try:
+            for offset in range(start, stop, _WINDOW_BYTES):
+                while len(ahead) >= (_WINDOWS_AHEAD if offset - start < wanted else 1):
+                    yield _bytes_of(ahead.popleft())
+                ahead.append(self._fetch(min(_WINDOW_BYTES, stop - offset), offset))
+            while ahead:
+                yield _bytes_of(ahead.popleft())
+        finally:
+            for pending in ahead:
+                pending.abandon()
+
+    def _fetch(self, length: int, offset: int) -> Pending[memoryview]:
         superblock, (url, disk) = self.offer.superblock, self._peer
         call = Fetch(disk, superblock.volume_id, superblock.file_id, self.offer.generation, length, offset)
-        answer = self._links.ask(url, call, allowing_for(length, _TIMEOUT_S))
-        if isinstance(answer, Error):
-            raise Unavailable(str(answer))  # Whatever it was there, it is no damage here.
-        return answer
+        return self._links.begin(url, call, allowing_for(length, _TIMEOUT_S))
+
+
+def _bytes_of(pending: Pending[memoryview]) -> Bytes:
+    if isinstance(answer := pending.result(), Error):
+        raise Unavailable(str(answer))  # Whatever it was there, it is no damage here.
+    return answer
 
 
 def donors(links: Links, peers: Sequence[Peer], own: Log, own_reigns: list[Reign]) -> list[Log]:

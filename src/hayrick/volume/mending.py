@@ -17,7 +17,7 @@ from hayrick.volume.volume import Volume
 logger = logging.getLogger(__name__)
 
 _STEP_COST = 4 * MiB
-FIRST_READ_BYTES = 72 * KiB
+_FIRST_READ_BYTES = 72 * KiB
 
 Donors = Callable[[], Sequence[Log]]  # Asked only once there is damage.
 
@@ -83,7 +83,7 @@ def mend(volume: Volume, donors: Donors) -> Iterator[Step]:
     view.log.file.forget(position.length, 0)
     if not has_both_copies(view.log.file, view.log.superblock):
         _overwrite(volume, view, generation, 0, [view.log.superblock.encode()])
-    for found in scan(sequential(view.log), LOG_START, position.length, FIRST_READ_BYTES):
+    for found in scan(sequential(view.log), LOG_START, position.length, _FIRST_READ_BYTES):
         if not is_sound(found):
             for offset, parts in sound_parts(found, donors()):
                 is_cured &= _overwrite(volume, view, generation, offset, parts)

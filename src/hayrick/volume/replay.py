@@ -42,6 +42,15 @@ def replay(log: Log, index: Index, start: Position, size: int, durable: Position
     return Replayed(applier.finish(durable), sorted(torn_deletes))
 
 
+def apply_all(log: Log, index: Index, start: Position, needles: list[Needle | Gap], end: Position) -> Position:
+    """For whole batches that are durable, and have been scanned already."""
+    applier = _Applier(log, index, start)
+    index.make_room(end.totals.next_key)
+    for found in needles:
+        applier.apply(found)
+    return applier.finish(end)
+
+
 def _is_whole(batch: list[Needle | Gap], size: int) -> bool:
     needles = [found for found in batch if isinstance(found, Needle)]
     if not needles or len(needles) < len(batch) or needles[-1].kind != COMMIT or needles[-1].end != size:

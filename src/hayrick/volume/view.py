@@ -17,8 +17,8 @@ from hayrick.volume.index import DELETED, LOG_BYTES_MAX, LOST, UNKNOWN, Index
 from hayrick.volume.mark import Mark, Note
 from hayrick.volume.needle import DATA, Log, Needle
 from hayrick.volume.position import Position
-from hayrick.volume.replay import replay
-from hayrick.volume.scan import FRONT_GUESS_BYTES
+from hayrick.volume.replay import apply_all, replay
+from hayrick.volume.scan import FRONT_GUESS_BYTES, Gap
 from hayrick.volume.superblock import Superblock, read_superblock
 
 logger = logging.getLogger(__name__)
@@ -29,6 +29,7 @@ _COPY_BYTES = 1 * MiB
 
 # Entering refuses a copy that may not write. What it gives sends the batch on, and leaving waits for the answers.
 Relay = Callable[[Superblock, Batch, Position], AbstractContextManager[Callable[[], None]]]
+Copied = tuple[Position, list[Needle | Gap] | None]  # Where a copy ends, and its needles if none was damaged.
 
 
 class View:
@@ -147,15 +148,17 @@ class View:
         self._mark.set_ceiling(length)
         return self.catch_up()
 
-    def extend(self, position: Position, copy: Callable[[], Position]) -> Note:
+    def extend(self, position: Position, copy: Callable[[], Copied]) -> Note:
         """`copy` writes many batches at once, so a crash could leave holes in them. The ceiling then drops them all."""
         self._own_last = None
         self._mark.set_ceiling(position.length)
-        end = copy()
+        end, needles = copy()
         self.log.file.truncate(end.length)
         self._sync(position)
         self._mark.write(self.file_id, Note(end))
         self._mark.set_ceiling(0)
+        if needles is not None:  # Spares reading them again.
+            self.index.note_applied(apply_all(self.log, self.index, position, needles, end))
         return self.catch_up()
 
     def overwrite(self, parts: list[Bytes], offset: int, position: Position) -> None:
