@@ -13,7 +13,7 @@ from hayrick.volume.audit import Step
 
 _STEP_S = 60
 _DROP_S = 2
-_STEP_BYTES_MIN, _STEP_BYTES_MAX = 1 * MiB, 32 * MiB
+_STEP_BYTES_MIN, _STEP_BYTES_MAX = 1 * MiB, 128 * MiB
 
 Steps = Generator[Step, None, Verdict]
 

@@ -19,6 +19,7 @@ PROTOCOL = f"hayrick/{FORMAT_VERSION}"
 _BUFFER_BYTES = 256 * KiB
 
 _HEADER = struct.Struct("<QI?")
+_BIN_32 = struct.Struct(">BI")  # How MessagePack begins a long string of bytes.
 _JOINED_BYTES_MAX = 256 * KiB
 _encode = Encoder().encode
 
@@ -29,6 +30,11 @@ def authorization(secret: str) -> str:
 
 
 def send(connection: socket.socket, message: object, is_failure: bool = False) -> None:
+    if isinstance(message, bytes | memoryview) and len(message) > _JOINED_BYTES_MAX:  # Spares a copy.
+        lead = _BIN_32.pack(0xC6, len(message))
+        connection.sendall(_HEADER.pack(len(lead) + len(message), crc32c(message, crc32c(lead)), is_failure) + lead)
+        connection.sendall(message)
+        return
     body = _encode(message)
     header = _HEADER.pack(len(body), crc32c(body), is_failure)
     if len(body) <= _JOINED_BYTES_MAX:

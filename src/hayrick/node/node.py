@@ -75,6 +75,7 @@ class Node:
         self._reading.unpin_idle()
         for shelf in self.shelves.values():
             shelf.check_alive()
+            shelf.discarded.clear()
             with suppress(Error, OSError):  # The heartbeat and the prober will tell.
                 shelf.store.close_retired()
                 self._writing.bury_disowned(shelf)

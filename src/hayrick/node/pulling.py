@@ -71,7 +71,7 @@ class Pulling:
                     try:
                         _install(shelf, volume, call.fence)
                     finally:  # Even after an error, the new log may be in place.
-                        shelf.store.let_go(call.volume)
+                        shelf.let_go(call.volume)
                         with suppress(Error):
                             shelf.observe(call.volume)
                 pulled.copy = _fenced(shelf, call)

@@ -44,6 +44,7 @@ class Shelf:
         self.trouble = ""
         self.replicas: dict[int, Replica] = {}
         self.pull_turns: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # By volume.
+        self.discarded: list[Volume | None] = []
         self._gone: dict[int, int] = {}  # The tick at which each went.
         cluster_id = folder.cluster_id()
         assert cluster_id and self.id
@@ -114,7 +115,11 @@ class Shelf:
             if replica := self.replicas.pop(volume_id, None):
                 replica.step_down()
             self._gone[volume_id] = self._news.next_tick(urgent=True)
-        self.store.let_go(volume_id)
+        self.let_go(volume_id)
+
+    def let_go(self, volume_id: int) -> None:
+        """Freeing a large file takes a while, so the last close is left to a chore: a fence may be waiting."""
+        self.discarded.append(self.store.let_go(volume_id))
 
     def remove_files(self, files: VolumeFiles) -> None:
         with disk_errors("remove a copy"):

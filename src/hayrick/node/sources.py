@@ -18,6 +18,7 @@ from hayrick.volume.stamps import Reign, reigns
 _TIMEOUT_S = 20
 _WINDOW_BYTES = 2 * MiB
 _WINDOWS_AHEAD = 4
+_WASTE_IS_SMALL_FROM_BYTES = 64 * MiB
 _REIGNS_SHOWN = 16  # A copy that has more stamps than this which its source lacks is made anew.
 
 
@@ -35,11 +36,12 @@ class Source:
         return _bytes_of(self._fetch(length, offset))
 
     def windows(self, start: int, wanted: int) -> Generator[Bytes, None, None]:
-        """The rest of the log, in order. Up to `wanted` bytes, the source works ahead of the reader."""
+        """The rest of the log, in order. The source works ahead of a reader who has `wanted` bytes or more in mind."""
         stop, ahead = self.offer.position.length, deque[Pending[memoryview]]()
         try:
             for offset in range(start, stop, _WINDOW_BYTES):
-                while len(ahead) >= (_WINDOWS_AHEAD if offset - start < wanted else 1):
+                may_be_wasted = offset - start >= wanted and wanted < _WASTE_IS_SMALL_FROM_BYTES
+                while len(ahead) >= (1 if may_be_wasted else _WINDOWS_AHEAD):
                     yield _bytes_of(ahead.popleft())
                 ahead.append(self._fetch(min(_WINDOW_BYTES, stop - offset), offset))
             while ahead:

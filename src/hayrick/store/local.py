@@ -88,10 +88,10 @@ class LocalStore:
     def note_written(self, volume_id: int) -> GroupCommit[Change, Receipt]:
         return self._written.get(volume_id) or self._written.setdefault(volume_id, GroupCommit())
 
-    def let_go(self, volume_id: int) -> None:
+    def let_go(self, volume_id: int) -> Volume | None:
         """For a volume whose files are being removed."""
         with self._changing:
-            self.open_volumes.pop(volume_id, None)
+            return self.open_volumes.pop(volume_id, None)
 
     def checkpoint(self) -> None:
         """Syncs the indexes that this process has changed."""
