@@ -1,7 +1,7 @@
 """Carries out an administrator's orders."""
 
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
@@ -14,9 +14,11 @@ from hayrick.errors import Conflict, Invalid
 from hayrick.model import check_bucket_name, duration_ns
 from hayrick.objects.audit import audited
 from hayrick.objects.box import Box
-from hayrick.objects.gateway import Gateway
-from hayrick.objects.operating import operate
+from hayrick.objects.local_box import LocalBox
 from hayrick.topology import MODE_ID
+
+if TYPE_CHECKING:
+    from hayrick.objects.gateway import Gateway
 
 
 def administer(box: Box, order: orders.Order[Any], by: Caller) -> Any:
@@ -32,8 +34,10 @@ def administer(box: Box, order: orders.Order[Any], by: Caller) -> Any:
         def record(edit: edits.Edit | None, target: str) -> None:  # Safe mode must not stand in its own way.
             box.catalog.commit_one(audited(edit, by, now_ns, order.action, target))
 
-        if isinstance(box, Gateway):
-            return operate(box, order, record)
+        if not isinstance(box, LocalBox):
+            from hayrick.objects.operating import operate  # An embedded store need not load the cluster.
+
+            return operate(cast("Gateway", box), order, record)
         if not isinstance(order, orders.SetSafeMode):
             raise Conflict("That is for a cluster, and this is one box. Start it with --copies, or join a store to it.")
         record(edits.ChangeRecord(MODE_ID, {"is_held": order.on}), "enter" if order.on else "leave")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
+from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 
@@ -12,8 +13,6 @@ from hayrick.catalog.records import Multipart, Row
 from hayrick.errors import Corrupt, Error, NotFound, disk_errors
 from hayrick.objects.audit import audited
 from hayrick.objects.box import Box
-from hayrick.objects.cluster_checks import ClusterChecks
-from hayrick.objects.gateway import Gateway
 from hayrick.objects.local_box import LocalBox
 from hayrick.objects.local_checks import LocalChecks
 from hayrick.objects.reading import WHOLE
@@ -23,7 +22,18 @@ from hayrick.reports import Checked, Finding, FindingKind, FsckMode
 from hayrick.volume.address import COOKIE_DIGITS, pack_address, unpack_address, volume_name
 from hayrick.volume.changes import Delete
 
+if TYPE_CHECKING:
+    from hayrick.objects.gateway import Gateway
+
 Events = Iterator[Finding | Checked]
+
+
+def _checks_for(box: Box, repairs: bool) -> VolumeChecks:
+    if isinstance(box, LocalBox):
+        return LocalChecks(box, repairs)
+    from hayrick.objects.cluster_checks import ClusterChecks  # An embedded store need not load the cluster.
+
+    return ClusterChecks(cast("Gateway", box), repairs)
 
 
 class Fsck:
@@ -33,12 +43,7 @@ class Fsck:
         self._by = by
         self._box = box
         self._repairs, self._forgets = mode != "check", mode == "forget"
-        self._volumes: VolumeChecks
-        if isinstance(box, LocalBox):
-            self._volumes = LocalChecks(box, self._repairs)
-        else:
-            assert isinstance(box, Gateway)
-            self._volumes = ClusterChecks(box, self._repairs)
+        self._volumes = _checks_for(box, self._repairs)
         self._checked = Checked()
         # By volume and key. A name that points to one explains it; those left over are blobs, or cannot be named.
         self._damaged: dict[tuple[int, int], Delete | None] = {}
