@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 from hayrick.cluster.cluster_map import ClusterMap
 from hayrick.cluster.maps import Maps
@@ -13,10 +14,15 @@ from hayrick.model import batched
 from hayrick.node.messages import Refused
 from hayrick.volume.address import unpack_address, volume_name
 from hayrick.volume.changes import Delete, Outcome, Receipt, Replace
+from hayrick.volume.needle import Needle
 from hayrick.volume.scan import FRONT_GUESS_BYTES
 
 _VOLUMES_AT_ONCE = 16
 _RACES_MAX = 200
+
+
+class _Overtaken(Unavailable):
+    """The needle has changed since an attempt whose answer was lost, perhaps by that attempt."""
 
 
 class Altering:
@@ -41,9 +47,20 @@ class Altering:
             if isinstance(old, Error):
                 return old
             (outcome,) = self._send([Replace(change.address, change.draft, old.time_ns)])
+            if isinstance(outcome, _Overtaken):
+                return self._receipt_if_stored(change) or outcome
             if not isinstance(outcome, PreconditionFailed):
                 return outcome
         return Unavailable("Too many others are replacing this blob. Try again.")
+
+    def _receipt_if_stored(self, change: Replace) -> Receipt | None:
+        """The primary that refused the second attempt leads level copies, so what one of them has, all have."""
+        draft = change.draft
+        (now,) = self._reads.needles([change.address], FRONT_GUESS_BYTES, FRONT_GUESS_BYTES)
+        with suppress(Error):
+            if isinstance(now, Needle) and draft.ttl_ns is None and (now.meta, now.data()) == (draft.meta, draft.data):
+                return Receipt(change.address, now.time_ns)
+        return None
 
     def _send(self, changes: Sequence[Replace | Delete]) -> list[Outcome]:
         """All volumes are tried before any is waited for, so they share one wait for the leader."""
@@ -90,7 +107,7 @@ class Altering:
         if isinstance(outcome, NotFound) and isinstance(change, Delete):
             return Receipt(change.address, self._host.now_ns())
         if isinstance(outcome, NotFound | PreconditionFailed):
-            return Unavailable("A store failed during the write, which may or may not have happened.")
+            return _Overtaken("A store failed during the write, which may or may not have happened.")
         return outcome
 
 

@@ -6,6 +6,7 @@ from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
 from hayrick.cluster.remote_work import RemoteWork
+from hayrick.directory.running import COMPACTED_MEANWHILE
 from hayrick.errors import Unavailable
 from hayrick.node.messages import Copy, Verdict, Work
 from hayrick.volume.audit import Step
@@ -43,7 +44,7 @@ def compare(work: RemoteWork, copies: Sequence[Copy]) -> Generator[Step, None, C
     for at, copy in enumerate(copies):
         verdicts[copy.disk] = verdict = yield from _scaled(work.run(copy.disk, check), at, copies)
         if not verdict.file_id == copy.file_id == copies[0].file_id and verdict.file_id:
-            raise CompactedMeanwhile("A compaction went through the volume meanwhile.")
+            raise CompactedMeanwhile(COMPACTED_MEANWHILE)
     return Comparison(verdicts)
 
 

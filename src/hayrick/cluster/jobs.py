@@ -1,7 +1,6 @@
 """What each kind of task does on a cluster."""
 
 from collections.abc import Generator
-from contextlib import closing
 
 from msgspec.structs import replace
 
@@ -9,7 +8,7 @@ from hayrick.cluster import comparing
 from hayrick.cluster.remote_work import RemoteWork
 from hayrick.cluster.stamping import PULL_S, Change, Stamping
 from hayrick.cluster.term import Term
-from hayrick.directory.running import WAITING, Run
+from hayrick.directory.running import WAITING, Run, while_current
 from hayrick.errors import Unavailable
 from hayrick.node.messages import Copy, Pull, Work
 from hayrick.units import format_size
@@ -37,7 +36,8 @@ class VolumeJobs:
             case "expire":
                 return self._expire()
             case "scrub":
-                return self._while_unchanged(self._scrub())
+                file_id = self._copies()[0].file_id
+                return while_current(lambda: self._copies()[0].file_id == file_id, self._scrub())
 
     def _copies(self) -> list[Copy]:
         survey, placement = self._term.look_at(self._id)
@@ -137,15 +137,3 @@ class VolumeJobs:
             self._stamping.change(self._id, Change(disk))
         mended = " One or more were damaged, and have been mended." if needed_mending and not found.damaged else ""
         return f"Verified {format_size(copies[0].state.length)} in {len(copies)} copies.{mended}"
-
-    def _while_unchanged(self, job: Job) -> Job:
-        """At its slow pace a scrub would keep the space of a replaced file taken for hours."""
-        file_id = self._copies()[0].file_id
-        with closing(job):
-            while self._copies()[0].file_id == file_id:
-                try:
-                    step = next(job)
-                except StopIteration as end:
-                    return str(end.value)
-                yield step
-        return "A compaction went through the volume meanwhile."

@@ -1,9 +1,9 @@
 """What each kind of task does."""
 
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 
-from hayrick.directory.running import WAITING
+from hayrick.directory.running import WAITING, while_current
 from hayrick.errors import Unsupported
 from hayrick.reports import Task
 from hayrick.store.local import LocalStore
@@ -28,16 +28,10 @@ def job_for(task: Task, store: LocalStore, volume: Volume, found_damage: Callabl
 
 
 def _while_current(volume: Volume, job: Job) -> Job:
-    """Ends a job whose file a compaction has replaced: at its slow pace it would keep that space taken for hours."""
     view, _ = volume.snapshot()
-    with closing(job):
-        while view.generation == volume.mark.generation[0] or view.file_id == volume.snapshot()[0].file_id:
-            try:
-                step = next(job)
-            except StopIteration as end:
-                return str(end.value)
-            yield step
-    return "A compaction went through the volume meanwhile."
+    return while_current(
+        lambda: view.generation == volume.mark.generation[0] or view.file_id == volume.snapshot()[0].file_id, job
+    )
 
 
 def remove_leftovers(store: LocalStore) -> None:

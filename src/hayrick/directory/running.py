@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import closing
 
 from msgspec.structs import replace
 
@@ -15,9 +16,22 @@ logger = logging.getLogger(__name__)
 
 WAITING = Step(0, -1)
 WAIT_NS = SECOND_NS // 4
+COMPACTED_MEANWHILE = "A compaction went through the volume meanwhile."
 
 _SAVE_EVERY_NS = SECOND_NS
 _CREDIT_NS = SECOND_NS // 10  # How far a job may catch up after being late, so that it never bursts.
+
+
+def while_current(is_current: Callable[[], bool], job: Job) -> Job:
+    """Ends a job whose file a compaction has replaced: at its slow pace it would keep that space taken for hours."""
+    with closing(job):
+        while is_current():
+            try:
+                step = next(job)
+            except StopIteration as end:
+                return str(end.value)
+            yield step
+    return COMPACTED_MEANWHILE
 
 
 class Run:
