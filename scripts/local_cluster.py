@@ -1,7 +1,6 @@
 """`make cluster`: a gateway and three stores on this machine, to try. Its arguments are flags for `hayrick serve`."""
 
 import os
-import secrets
 import signal
 import subprocess
 import sys
@@ -10,6 +9,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import hayrick
+from hayrick.host.disk import Disk
+from hayrick.node.hello import SECRET_VARIABLE
+from hayrick.server.credentials import cluster_secret
 from hayrick.server.presence import RunningServer, find_server
 
 ROOT = Path(os.environ.get("CLUSTER_DIR", "hayrick-cluster"))
@@ -20,7 +22,6 @@ _START_S = 60
 
 def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    os.environ.setdefault("HAYRICK_CLUSTER_SECRET", secrets.token_hex(16))
     with ExitStack() as running, suppress(KeyboardInterrupt):
         gateway = start(running, "serve", ROOT / "gateway", "--no-store", "--copies", "3", *sys.argv[1:])
         deadline_s = time.monotonic() + _START_S
@@ -28,6 +29,7 @@ def main() -> int:
             if gateway.poll() is not None or time.monotonic() > deadline_s:
                 return 1
             time.sleep(0.1)
+        os.environ[SECRET_VARIABLE], _ = cluster_secret(Disk(), ROOT / "gateway", may_generate=False)
         stores = [
             start(running, "store", ROOT / zone, "--join", server.url, "--listen", "127.0.0.1:0", "--zone", zone)
             for zone in ZONES

@@ -26,7 +26,7 @@ def rows(run: Run) -> Iterator[Row]:
     for size, count in counts.items():
         rates = _measure(run, count, size)
         work = f"Cluster: repair (a `resync`, from its first file to its last task's end), cold, {size // KiB} KiB"
-        target = Target("at least", 0.5) if size == LARGE else None
+        target = Target("at least", 0.5)
         yield compared(work, rates["ours"], "synced `cp` of the same files", rates["cp"], target, MIB_PER_SECOND)
 
 

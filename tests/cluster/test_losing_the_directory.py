@@ -9,7 +9,7 @@ import pytest
 import hayrick
 from tests.cluster.load import BUCKET, Ledger
 from tests.http.talk import Client
-from tests.support.cluster import signal_all
+from tests.support.cluster import refusal_to_serve, signal_all
 from tests.support.postgres_proxy import PostgresProxy
 from tests.support.server import wait_until
 
@@ -171,15 +171,22 @@ def test_safe_mode_at_the_start_and_by_hand(make_cluster):
         ledger.check_intact()
 
 
-def test_a_leader_that_cannot_reach_the_stores_lets_another_lead(make_cluster):
-    with make_cluster("--dead-after", "3s") as cluster:
-        ledger, healthy = Ledger(cluster), cluster.gateways[0]
+def test_a_leader_that_cannot_reach_the_stores_lets_another_lead_however_often_it_has_tried(make_cluster):
+    with make_cluster("--dead-after", "3s", stores=0) as cluster:
+        mistyped = {"HAYRICK_CLUSTER_SECRET": "mistyped"}
+        stores, healthy = [cluster.new_store() for _ in range(3)], cluster.gateways[0]
+        cut_off = cluster.add_gateway(env=mistyped)  # No store is there yet to give it away.
+        for store in [store.launch() for store in stores]:
+            store.joined()
+        cluster.wait_until_whole()
+        ledger = Ledger(cluster)
         ledger.fill()
-        cut_off = cluster.add_gateway(env={"HAYRICK_CLUSTER_SECRET": "mistyped"})
+        flags = "--no-store", "--catalog", cluster.catalog
+        assert "SECRET is another" in refusal_to_serve(cluster.root / "third", *flags, **mistyped)
         healthy.stop()
-        wait_until(lambda: leader_of(cluster, 1) == cut_off.url, "the other gateway leads")
+        wait_until(lambda: cut_off.log().count("This gateway leads") == 2, "it has resigned, and come back")
         cluster.add_gateway(at=0)
-        wait_until(lambda: leader_of(cluster) == healthy.url, "it has resigned")
+        wait_until(lambda: leader_of(cluster) == healthy.url, "it has resigned again")
         assert "is dead" not in cut_off.log()  # For longer than --dead-after, but safe mode was waiting for them.
         cluster.wait_until_whole()
         ledger.fill()

@@ -10,7 +10,7 @@ from hayrick.catalog.edits import WithdrawIntent
 from hayrick.catalog.postgres import connect_postgres
 from hayrick.host import Host
 from tests.cluster.load import BUCKET, Ledger
-from tests.support.cluster import SECRET_ENV, refusal_to_serve
+from tests.support.cluster import SECRET_ENV, Cluster, refusal_to_serve
 from tests.support.server import HAYRICK, clean_environment, wait_until
 
 
@@ -33,6 +33,7 @@ def test_rebuild_goes_by_the_highest_stamps_and_waits_until_it_is_sure_of_them(m
         cluster.add_gateway(at=0)
         stale.start()
         wait_until(lambda: "1 of 1 volumes lack" in cluster.status()["safe_mode_reason"], "it knows that others exist")
+        assert "not known yet" in cluster.say("status")
         for read in (lambda: store.get(gone), lambda: store.bucket(BUCKET), store.buckets):
             with pytest.raises(hayrick.Unavailable):
                 read()
@@ -70,11 +71,26 @@ def test_an_old_backup_is_noticed_however_far_it_has_counted_and_waits_for_its_v
         wait_until(lambda: "1 of 2 volumes lack" in cluster.status()["safe_mode_reason"], "it misses the other volume")
         cluster.say("safemode", "leave")
         wait_until(lambda: not cluster.status()["safe_mode"], "it has gone on without")
+        assert "rebuilt without 1" in " ".join(cluster.status()["warnings"])
+        assert "damaged_catalog" in [each.kind for each in store.fsck(repair=True).findings]
+        with pytest.raises(hayrick.Conflict, match="Stop every gateway"):
+            hayrick.rebuild(late.folders[0], catalog=backup)
         late.start()
-        assert "hayrick rebuild" in " ".join(cluster.wait_until_whole()["warnings"])
-        assert [each.kind for each in store.fsck(repair=True).findings] == ["damaged_catalog"]
+        wait_until(lambda: cluster.log().count("was brought up to date") == 2, "it has rebuilt again")
+        ledger.check_intact()
 
-        cluster.gateways[0].stop()
-        assert hayrick.rebuild(early.folders[0], catalog=backup).is_pending
+
+def test_a_store_that_comes_after_the_rebuild_brings_its_names_back(tmp_path):
+    with Cluster(tmp_path, None, "--dead-after", "2s", stores=2) as cluster, cluster.open() as store:
+        ledger, late = Ledger(cluster), cluster.stores[1]
+        assert all(ledger.write(store, f"name/{number}", b"bytes") for number in range(30))
+        for each in (cluster.gateways[0], late):
+            each.stop()
+        (cluster.gateways[0].folder / "catalog.db").unlink()
+        assert hayrick.rebuild(cluster.gateways[0].folder).is_pending
         cluster.add_gateway(at=0)
+        wait_until(lambda: not cluster.status()["safe_mode"], "it has rebuilt from one store")
+        assert 0 < len(list(store.bucket(BUCKET).list())) < 30
+        late.start()
+        wait_until(lambda: cluster.log().count("was brought up to date") == 2, "it has rebuilt again")
         ledger.check_intact()

@@ -1,6 +1,7 @@
 """`hayrick status`."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.cluster_status import cluster_rows, say_stores
 from hayrick.cli.terminal import counted, say, say_json, say_table
+from hayrick.errors import Unavailable
 from hayrick.model import SECOND_NS
 from hayrick.policy import Policy
 from hayrick.units import format_duration, format_size
@@ -26,14 +28,16 @@ def status(*, json: bool = False, at: At = DEFAULT_AT) -> None:
         if json:
             say_json(report)
             return
-        bucket_count = len(store.buckets())
+        bucket_count = "not known yet"
+        with suppress(Unavailable):  # The catalog is being rebuilt.
+            bucket_count = f"{len(store.buckets()):,}"
     free, reserved = format_size(report["bytes_free"]), format_size(min(report["bytes_reserved"], report["bytes_free"]))
     states = Counter(volume["state"] for volume in report["volumes"])
     is_cluster = "leader" in report
     rows = cluster_rows(report) if is_cluster else [("Store", f"{report['stores'][0]['url']} (live)")]
     rows += [
         ("Safe mode", f"on: {report['safe_mode_reason']}" if report["safe_mode"] else "off"),
-        ("Buckets", f"{bucket_count:,}"),
+        ("Buckets", bucket_count),
         ("Volumes", ", ".join(f"{count:,} {state}" for state, count in states.items()) or "0"),
         ("Live", format_size(report["bytes_live"])),
         ("Reclaimable", format_size(report["bytes_reclaimable"])),

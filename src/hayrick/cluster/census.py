@@ -11,11 +11,11 @@ from hayrick.node.messages import Copy, Report
 class Census:
     """Safe across threads. Heartbeats and other answers cross, so of two words on a copy the later tick counts."""
 
-    def __init__(self) -> None:
+    def __init__(self, failing_since_ns: dict[int, int] | None = None) -> None:
         self._lock = threading.Lock()
         self._reports: dict[int, Report] = {}
         self._copies: dict[int, dict[int, Copy]] = {}  # By disk and volume.
-        self._failing_since_ns: dict[int, int] = {}
+        self._failing_since_ns = failing_since_ns or {}
 
     def last_report(self, store_id: int) -> Report | None:
         return self._reports.get(store_id)

@@ -61,7 +61,7 @@ class VolumeJobs:
 
     def _pull(self, target: int, sources: list[int], file_id: int = 0) -> Generator[Step, None, int]:
         """Copies all but the last few writes, before anything is fenced."""
-        term, copied, draw = self._term, 0, self._term.host.random_id()
+        term, copied, first_goal, draw = self._term, 0, 0, self._term.host.random_id()
         while True:
             survey, placement = term.look_at(self._id)
             spread = sorted(
@@ -71,13 +71,13 @@ class VolumeJobs:
             anew = target in placement.members
             call = Pull(target, self._id, placement.fence, peers, self._work.step_bytes, file_id, anew)
             pulled = term.ask(call, PULL_S)
-            copied += pulled.bytes_copied
+            copied, first_goal = copied + pulled.bytes_copied, first_goal or pulled.goal
             if pulled.length == pulled.goal:
                 return copied
             if copied > 4 * pulled.goal:
                 raise Unavailable("The copy had to be begun again and again.")
             # Past the volume's first length it is unthrottled, or it might never catch up.
-            yield Step(pulled.length, pulled.bytes_copied if pulled.length < self._run.task.bytes_total else 0)
+            yield Step(pulled.length, pulled.bytes_copied if pulled.length < first_goal else 0)
 
     def _compact(self) -> Job:
         term = self._term

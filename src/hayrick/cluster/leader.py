@@ -99,7 +99,7 @@ class Leader:
         edits: list[Edit] = []
         cluster = survey.cluster
         if not cluster.mode.is_unreconciled and (unknown := survey.copies.keys() - cluster.placements.keys() - busy):
-            unknown &= {*self._term.catalog.volume_ids(), *tending.unknown(survey, used=True)}
+            unknown &= set(self._term.catalog.volume_ids())
             unknown -= self._term.maps.refresh().placements.keys()  # One may have been made just now.
             edits += [PutRecord(tending.adoption(survey, each)) for each in sorted(unknown)]
         for placement in cluster.placements.values():

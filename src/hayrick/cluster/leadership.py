@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from hayrick.catalog.apply_cluster import Deposed
 from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import ChangeRecord, Led, SwapLease
+from hayrick.cluster.census import Census
 from hayrick.cluster.cluster_map import ClusterMap
 from hayrick.cluster.crew import Crew
 from hayrick.cluster.leader import Leader
@@ -26,6 +27,7 @@ from hayrick.topology import MODE_ID, STARTING, Lease
 logger = logging.getLogger(__name__)
 
 _TICK_S = 0.2
+_CUT_OFF_STALES_MAX = 8
 _REST_PER_WORK = 4  # With very many volumes a step takes long, and must leave time to serve.
 
 
@@ -58,7 +60,9 @@ class Leadership:
         self._stands = False
         self._lease = Lease()  # As last seen.
         self._since_ns = 0  # When it last changed.
-        self._in_touch_ns: int | None = 0  # When it last reached most stores; None once it has resigned for that.
+        self._in_touch_ns = 0  # When it last reached most stores.
+        self._resignations = 0  # Since then.
+        self._census = Census()
         self._stands_back_until_ns = 0
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -133,7 +137,8 @@ class Leadership:
             self._lease, self._since_ns = lease, now_ns
         if self.leader and self._is_cut_off(self.leader, now_ns):
             logger.warning("Most stores do not answer this gateway, so it lets another lead, if there is one.")
-            self._in_touch_ns, self._stands_back_until_ns = None, now_ns + to_ns(timing.heartbeat_s)
+            self._resignations = min(self._resignations + 1, _CUT_OFF_STALES_MAX)
+            self._stands_back_until_ns = now_ns + to_ns(timing.heartbeat_s)
             self._resign()
         elif self.leader:
             if now_ns - self._since_ns >= to_ns(timing.stale_s / 4):
@@ -145,11 +150,13 @@ class Leadership:
                     self._take(lease)
 
     def _is_cut_off(self, leader: Leader, now_ns: int) -> bool:
-        """Only once until it is in touch again: the stores may really be down, and then someone has to lead."""
-        reaches_most = leader.reaches_most_stores()
-        if reaches_most or (reaches_most is None and self._in_touch_ns is not None):
+        """It waits longer each time: the stores may really be down, and then someone has to lead."""
+        if (reaches_most := leader.reaches_most_stores()) is not False:
             self._in_touch_ns = now_ns
-        return self._in_touch_ns is not None and now_ns - self._in_touch_ns >= to_ns(2 * self._maps.last.timing.stale_s)
+        if reaches_most:
+            self._resignations = 0
+        stales = min(2 << self._resignations, _CUT_OFF_STALES_MAX)
+        return now_ns - self._in_touch_ns >= to_ns(stales * self._maps.last.timing.stale_s)
 
     def _resign(self) -> None:
         self._step_down()
@@ -164,11 +171,15 @@ class Leadership:
         for outcome in self._catalog.commit([SwapLease(old, new), Led(epoch, ChangeRecord(MODE_ID, fields))]):
             unwrap(outcome)
         self._lease, self._since_ns = new, self._host.steady_ns()
-        if self._in_touch_ns is not None:
-            self._in_touch_ns = self._since_ns
+        self._in_touch_ns = self._since_ns
+        # Or stores that are really gone would never be found dead, while gateways resign in turn.
+        is_recent = self._since_ns - self._stands_back_until_ns < to_ns(
+            2 * _CUT_OFF_STALES_MAX * cluster.timing.stale_s
+        )
+        self._census = Census(self._census.failing_since_ns() if self._resignations and is_recent else None)
         self._maps.refresh()
         logger.info("This gateway leads the cluster.")
-        term = Term(self._host, self._catalog, self._maps, self._links, epoch)
+        term = Term(self._host, self._catalog, self._maps, self._links, epoch, self._census)
         self.leader = Leader(term, self.make_crew(), self._reconcile, takes_over=not cluster.mode.waits_for)
 
     def _step_down(self) -> None:

@@ -38,9 +38,8 @@ class Rebuilding:
         marks = {self._watermark, *(report.watermark for report in survey.reports.values())}
         # The leader's own is looked at each time: the database may have failed over to a standby that lags.
         is_forked = not all(map(self._is_in_the_catalog, marks - self._verified | {self._watermark}))
-        if newer := [each for each in survey.copies if tending.is_newer_than_the_catalog(survey, each)]:
-            again = Survey(term.maps.refresh(), survey.reports, survey.copies)  # A stamp may have overtaken the map.
-            newer = [each for each in newer if tending.is_newer_than_the_catalog(again, each)]
+        if newer := self._ahead_of_the_map(survey):
+            newer = self._ahead_of_the_map(Survey(term.maps.refresh(), survey.reports, survey.copies))  # It may lag.
         if is_forked or newer:
             self._watermark, self._verified = NO_WATERMARK, set()
             return True
@@ -76,11 +75,20 @@ class Rebuilding:
             term.commit([ChangeRecord(MODE_ID, {"waits_for": STARTING})])
             return None
         for volume_id in unread:
-            logger.error("The names in volume %s were not recovered. Rebuild once it is back.", volume_name(volume_id))
+            logger.error("The names in volume %s are missing until it is back.", volume_name(volume_id))
         lineage = max([term.host.now_ns(), *(report.watermark[0] + 1 for report in survey.reports.values())])
         term.commit([ChangeRecord(MODE_ID, {"is_unreconciled": False, "lineage": lineage, "unread": unread})])
         logger.info("The catalog was brought up to date.")
         return None
+
+    def _ahead_of_the_map(self, survey: Survey) -> list[int]:
+        """Volumes with a later stamp, and those that a rebuild knew nothing of or had to do without."""
+        placements, unknown = survey.cluster.placements, tending.unknown(survey, used=True)
+        return [
+            *(each for each in survey.copies if tending.is_newer_than_the_catalog(survey, each)),
+            *(each for each in unknown if not self._term.catalog.has_volume(each)),
+            *(each for each in survey.cluster.mode.unread if each in placements and survey.current(placements[each])),
+        ]
 
     def _is_in_the_catalog(self, watermark: Watermark) -> bool:
         lineage, number, digest = watermark

@@ -55,7 +55,9 @@ class SafeMode:
         unsettled = len({*unseen, *(each for each in used if not tending.is_settled(survey, each))})
         if unsettled or not survey.reports or len(survey.reports) != self._store_count:
             self._enough_since_ns, self._store_count = None, len(survey.reports)
-        if unsettled or not survey.reports:
+        if not survey.reports:
+            return "the stores to report, to rebuild the catalog"
+        if unsettled:
             total = len({*used, *unseen})
             return f"more stores, to rebuild the catalog; {unsettled} of {total} volumes lack a member's report"
         extension_s = survey.cluster.timing.extension_s

@@ -94,9 +94,7 @@ def _warnings(survey: Survey, counts: list[int]) -> list[str]:
     if len(stores) < mode.copies:
         warnings.append(f"{mode.copies} copies need as many stores, and there are {len(stores)}.")
     if unread := len(cluster.placements.keys() & set(mode.unread)):
-        warnings.append(
-            f"The catalog was rebuilt without {unread} of the volumes. Run `hayrick rebuild` when they are back."
-        )
+        warnings.append(f"The catalog was rebuilt without {unread} of the volumes. Their names return when they do.")
     if lost := counts.count(0):
         warnings.append(f"{lost} of the volumes cannot be read, since no store that answers has a current copy.")
     if frozen := sum(0 < count < mode.min_copies for count in counts):

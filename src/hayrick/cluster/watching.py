@@ -51,7 +51,8 @@ class Watching:
                 # While safe mode waits for it, that would pass for its report.
                 is_overdue = now_ns - since_ns >= to_ns(cluster.timing.dead_s) and not cluster.mode.waits_for
                 is_dead = store.state == "dead" or is_overdue
-                if is_dead and store.is_draining and holders.isdisjoint(disk.id for disk in disks):
+                never_answered = not any(disk.weight or disk.is_full or disk.trouble for disk in disks)
+                if is_dead and (store.is_draining or never_answered) and holders.isdisjoint(disk.id for disk in disks):
                     yield from (DropRecord(record.id) for record in (*disks, store))
                 else:
                     yield from _changes(store, {"state": "dead" if is_dead else "stale"})
@@ -76,7 +77,7 @@ class Watching:
         if not isinstance(report, Error) and report.run != store.run:
             report = Unavailable(f"What answers at {store.url} has not registered.")
         if isinstance(report, Error):
-            if last:
+            if last or store_id not in term.census.failing_since_ns():
                 logger.warning("%s", report)
             term.census.lose(store_id, term.host.steady_ns())
             if last or store.state == "live":

@@ -16,9 +16,12 @@ from msgspec.msgpack import Decoder
 from hayrick.errors import Error, Invalid, Unavailable
 from hayrick.limits import MiB
 from hayrick.node import frames
+from hayrick.node.hello import SECRET_VARIABLE
 from hayrick.node.messages import Answer, Call, Failure, Refused
 
 Key = TypeVar("Key")
+
+WRONG_SECRET = f"its {SECRET_VARIABLE} is another"
 
 _IDLE_MAX = 32
 _BYTES_PER_S_MIN = 8 * MiB
@@ -50,6 +53,8 @@ class _Connection:
             )
             with http.client.HTTPResponse(self.socket) as answer:
                 answer.begin()
+            if answer.status == http.client.UNAUTHORIZED:
+                raise ConnectionError(WRONG_SECRET)
             if answer.status != http.client.SWITCHING_PROTOCOLS:
                 raise ConnectionError(f"it answered {answer.status} {answer.reason}")
         except BaseException:

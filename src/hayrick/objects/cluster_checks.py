@@ -31,11 +31,11 @@ class ClusterChecks:
         return sum(copies[0].state.length for copies in current if copies)
 
     def is_gone(self, volume_id: int) -> bool:
-        """Not while any store that may hold it is merely silent."""
+        """Not while any store that may hold it is merely silent, or has any copy of it."""
         survey = self._survey
         placement = survey.cluster.placements.get(volume_id)
         disks = placement.members if placement else survey.cluster.disks
-        return not (any(map(survey.is_awaited, disks)) or (placement and survey.current(placement)))
+        return not (any(map(survey.is_awaited, disks)) or volume_id in survey.copies)
 
     def check(self, volume_id: int, seen: Seen, with_names: bool) -> Iterator[Finding | None]:
         name, box = volume_name(volume_id), self._box

@@ -119,5 +119,5 @@ def _check_same_cluster(folder: Folder, catalog: Catalog, url: str | None) -> No
         kind = Unavailable if url is None else Conflict
         raise kind(
             f"{folder.root} belongs to another cluster ({own.hex()}) than the catalog ({catalog.cluster_id.hex()}). "
-            "Nothing was changed."
+            "Nothing was changed. A box can move only into an empty database, before any other gateway uses that."
         )

@@ -71,7 +71,7 @@ class Gateway(Box):
 
     def health(self) -> str:
         """While the catalog is down it still serves reads by id, so a load balancer must keep it."""
-        return "degraded" if self.maps.for_reading()[1] else "ok"
+        return "degraded" if self.maps.for_reading()[1] or self.maps.last.mode.is_unreconciled else "ok"
 
     def status(self, url: str | None = None) -> dict[str, Any]:
         volume_ids = self.directory.volume_ids()

@@ -1,5 +1,6 @@
 """Gets the names back from the volumes when the catalog is missing, damaged or out of date."""
 
+import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -16,6 +17,8 @@ from hayrick.objects.opening import connect_catalog
 from hayrick.reports import Rebuilt
 from hayrick.store.folder import Folder
 from hayrick.topology import MODE_ID, UNRECONCILED
+
+_RENEWAL_S_MAX = 2  # A leader renews its lease more often than this.
 
 
 def rebuild(
@@ -71,6 +74,10 @@ def _prepare_cluster(host: Host, folder: Folder, cluster_id: bytes, url: str | N
     with closing(catalog):
         if catalog.cluster_id != cluster_id:
             raise Conflict("That database holds the catalog of another cluster. Nothing was changed.")
+        if (lease := catalog.cluster.lease()).holder:
+            time.sleep(_RENEWAL_S_MAX)
+            if catalog.cluster.lease() != lease:
+                raise Conflict(f"The gateway at {lease.url} is running. Stop every gateway, then rebuild.")
         catalog.commit_one(ChangeRecord(MODE_ID, UNRECONCILED))
         return Rebuilt(len(catalog.buckets()), 0, 0, [], old_catalog, is_pending=True)
 

@@ -10,11 +10,12 @@ from functools import partial
 
 from hayrick.cluster.maps import Maps
 from hayrick.cluster.registration import register
-from hayrick.errors import Unavailable
+from hayrick.errors import Denied, Unavailable
 from hayrick.host import Host
 from hayrick.node.hello import Hello, Welcome
 from hayrick.node.joining import Joining
-from hayrick.node.links import Links, trust
+from hayrick.node.links import WRONG_SECRET, Links, trust
+from hayrick.node.messages import Heartbeat, Report
 from hayrick.objects import cluster_opening
 from hayrick.objects.gateway import Gateway
 from hayrick.server.addresses import advertised
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 _FIRST_PATIENCE_S = 10  # A catalog that this folder has never reached is more likely mistyped than down.
 _RETRY_S = 0.5
+_STORES_ASKED, _ASK_S = 3, 0.5
 
 
 class GatewayJobs:
@@ -48,12 +50,13 @@ class GatewayJobs:
         own_store = None
         if not options.no_store:
             scheme, address = options.store_address()
-            (listening,) = listen(*address, 1, patience_s)
+            (listening,) = listen(*address, 1, patience_s, "--store-listen")
             own_store = advertised(options.advertise, scheme, listening), listening, tls if scheme == "https" else None
         self._prepare_patiently()
         with closing(cluster_opening.connect(host, folder, options.catalog)) as catalog:
-            has_stores = bool(Maps(host, catalog).refresh().stores)
-        self.secret, self.secret_place = cluster_secret(host.disk, folder.root, may_generate=not has_stores)
+            stores = list(Maps(host, catalog).refresh().stores.values())
+        self.secret, self.secret_place = cluster_secret(host.disk, folder.root, may_generate=not stores)
+        self._check_secret([store.url for store in stores if store.state == "live"][:_STORES_ASKED])
         self.store_jobs: list[Callable[[], None]] = []
         if own_store:
             with closing(Joining(host, [folder.root], own_store[0], socket.gethostname(), options.zone)) as joining:
@@ -70,6 +73,14 @@ class GatewayJobs:
 
     def _links(self) -> Links:
         return Links(self.secret, self._options.tls_ca)
+
+    def _check_secret(self, urls: list[str]) -> None:
+        """With another secret it would look healthy, and could read nothing."""
+        with closing(self._links()) as links:
+            answers = links.ask_all({url: (url, Heartbeat()) for url in urls}, _ASK_S).values()
+        refusals = [each for each in answers if isinstance(each, Unavailable) and WRONG_SECRET in str(each)]
+        if refusals and not any(isinstance(each, Report) for each in answers):
+            raise Denied(f"{refusals[0]} To change the secret, restart the stores with it first.")
 
     def _register(self, hello: Hello) -> Welcome:
         catalog = cluster_opening.connect(self._host, self._folder, self._options.catalog)

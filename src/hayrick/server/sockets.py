@@ -13,7 +13,7 @@ BACKLOG = 4096
 _RETRY_S = 0.05
 
 
-def listen(host: str, port: int, count: int, patience_s: float) -> list[socket.socket]:
+def listen(host: str, port: int, count: int, patience_s: float, flag: str = "--listen") -> list[socket.socket]:
     """`patience_s` is for the workers of a killed server, which need a moment to notice and let go of the port."""
     deadline = time.monotonic() + patience_s
     while True:
@@ -29,7 +29,7 @@ def listen(host: str, port: int, count: int, patience_s: float) -> list[socket.s
             in_use = getattr(error, "errno", None) == errno.EADDRINUSE
             if not in_use or time.monotonic() >= deadline:
                 reason = "another program is using that port" if in_use else getattr(error, "strerror", error)
-                raise Unavailable(f"Cannot listen on {host}:{port}: {reason}. Choose another --listen.") from None
+                raise Unavailable(f"Cannot listen on {host}:{port}: {reason}. Choose another {flag}.") from None
             time.sleep(_RETRY_S)
 
 

@@ -19,7 +19,7 @@ ANSWER_S_MAX = 2.0
 STALL_S_MAX = 3  # How long a client may leave its transaction waiting.
 DRIVER_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 
-_URL = re.compile(r"(postgres(?:ql)?://)(?:([^/?#]*)@)?([^/?#@]*)((?:/[^?#@]*)?(?:\?[^#@]*)?)")
+_URL = re.compile(r"(postgres(?:ql)?://)(?:([^/?#]*)@)?([^/?#@]*)((?:/[^?#@]*)?(?:\?[^#@]*)?)", re.IGNORECASE)
 _HOST = re.compile(r"(\[[^\]]+\]|[^:\[\]]*)(?::(\d{1,5}))?")
 _SETTINGS = {
     "application_name": "hayrick",
@@ -44,6 +44,7 @@ class Server:
         if not (parts := _URL.fullmatch(url)):
             raise _bad_url()
         scheme, login, hosts, rest = parts.groups()
+        scheme, rest = scheme.lower(), re.sub(r"^(/[^?]+?)/+(?=\?|$)", r"\1", rest)
         if not all((found := _HOST.fullmatch(each)) and int(found[2] or 0) < 1 << 16 for each in hosts.split(",")):
             raise _bad_url()
         login = f"{login.replace('@', '%40')}@" if login else ""
