@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-PLACEHOLDER = b""
+_PLACEHOLDER = b""
 TIMEOUT_S = 0.25
 _ITEM_OVERHEAD_BYTES = 256  # memcached counts its header and the key.
 _OWED_KEYS_MAX = 10_000
@@ -110,7 +110,7 @@ class _Node:
 
     def reserve(self, keys: list[bytes], client: Client) -> dict[bytes, Item]:
         for key in keys:
-            client.add(key, PLACEHOLDER, self._ttl_s, noreply=True)
+            client.add(key, _PLACEHOLDER, self._ttl_s, noreply=True)
         return self.get(keys, client)
 
     def store(self, items: dict[bytes, Item], client: Client) -> None:
@@ -122,7 +122,7 @@ class _Node:
         client.version()  # One wait for all of them.
 
     def reset(self, keys: list[bytes], client: Client) -> bool:
-        return not keys or not client.set_many(dict.fromkeys(keys, PLACEHOLDER), self._ttl_s, noreply=False)
+        return not keys or not client.set_many(dict.fromkeys(keys, _PLACEHOLDER), self._ttl_s, noreply=False)
 
     def owe(self, keys: list[bytes]) -> None:
         self._owed += keys

@@ -20,24 +20,24 @@ def to_integers(image: pyvips.Image) -> pyvips.Image:
         else:
             image = image.colourspace("srgb").cast("uchar").copy()
             image.remove(_PROFILE)
-    bands_max = colour_bands(image) + 1  # A TIFF may have more channels after its alpha.
+    bands_max = _colour_bands(image) + 1  # A TIFF may have more channels after its alpha.
     return image.extract_band(0, n=bands_max) if image.bands > bands_max else image
 
 
-def colour_bands(image: pyvips.Image) -> int:
+def _colour_bands(image: pyvips.Image) -> int:
     if image.interpretation == "cmyk":
         return 4
     return 1 if image.bands < 3 or image.interpretation in _GREY else 3
 
 
 def has_alpha(image: pyvips.Image) -> bool:
-    return bool(image.bands > colour_bands(image))
+    return bool(image.bands > _colour_bands(image))
 
 
 def to_srgb(image: pyvips.Image) -> pyvips.Image:
     """A profile that is broken, or is for another colour space, counts as none."""
-    grey = colour_bands(image) == 1
-    if image.get_typeof(_PROFILE) and not (colour_bands(image) == 3 and _changes_nothing(image.get(_PROFILE))):
+    grey = _colour_bands(image) == 1
+    if image.get_typeof(_PROFILE) and not (_colour_bands(image) == 3 and _changes_nothing(image.get(_PROFILE))):
         with suppress(pyvips.Error):
             return _transform(image)
     if image.interpretation == "cmyk":

@@ -10,22 +10,20 @@ from weakref import WeakSet
 from hayrick import limits
 from hayrick.errors import Invalid, Unavailable
 from hayrick.imaging.formats import content_type_of
-from hayrick.imaging.messages import Job, Refused, Rendered, Rendition
+from hayrick.imaging.messages import Job, Refused, Rendered
 from hayrick.imaging.process import Crashed, Decoder, Unresponsive
 from hayrick.model import Bytes
-
-__all__ = ["Decoders", "Rendered", "Rendition"]
 
 _TRIES = 2
 _EDGE_MAX = 65_500  # The most that a JPEG holds.
 
 
 class Decoders:
-    """Starts processes as they are needed. Callers beyond `processes_max` wait their turn."""
+    """Starts processes as they are needed. Callers beyond `width` wait their turn."""
 
-    def __init__(self, processes_max: int) -> None:
-        assert processes_max > 0
-        self._processes_max = processes_max
+    def __init__(self, width: int) -> None:
+        assert width > 0
+        self.width = width
         self._closed = False
         self._start_empty()
         _pools.add(self)
@@ -73,7 +71,7 @@ class Decoders:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._turns_taken < self._processes_max)
+            self._changed.wait_for(lambda: self._closed or self._turns_taken < self.width)
             self._turns_taken += 1
         try:
             yield

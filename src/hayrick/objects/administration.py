@@ -33,18 +33,7 @@ def administer(box: Box, order: orders.Order[Any], by: Caller) -> Any:
         box.committer.commit_one(audited(edit, by, now_ns, order.action, target, shown))
 
     if isinstance(order, orders.ClusterOrder):
-
-        def record(edit: edits.Edit | None, target: str) -> None:  # Safe mode must not stand in its own way.
-            box.catalog.commit_one(audited(edit, by, now_ns, order.action, target))
-
-        if not isinstance(box, LocalBox):
-            from hayrick.objects.operating import operate  # An embedded store need not load the cluster.
-
-            return operate(cast("Gateway", box), order, record)
-        if not isinstance(order, orders.SetSafeMode):
-            raise Conflict("That is for a cluster, and this is one box. Start it with --copies, or join a store to it.")
-        record(edits.ChangeRecord(MODE_ID, {"is_held": order.on}), "enter" if order.on else "leave")
-        return box.catalog.cluster.mode().why_safe
+        return _operate(box, order, by)
     match order:
         case orders.AddUser() | orders.ChangeUser():
             fields: dict[str, Any] = given_fields(order)
@@ -86,8 +75,7 @@ def administer(box: Box, order: orders.Order[Any], by: Caller) -> Any:
             obey = mirror_role.promote if isinstance(order, orders.PromoteMirror) else mirror_role.follow_again
             return obey(box, lambda edit: audited(edit, by, now_ns, order.action, box.directory.mode().mirror_of))
         case orders.StartUpgrade() | orders.FinalizeUpgrade():
-            upgraded = cast("LocalBox | Gateway", box)
-            step = upgraded.start_upgrade if isinstance(order, orders.StartUpgrade) else upgraded.finalize_upgrade
+            step = box.start_upgrade if isinstance(order, orders.StartUpgrade) else box.finalize_upgrade
             return step(lambda edit: audited(edit, by, now_ns, order.action, ""))
         case orders.DescribeDelivery():
             return box.catalog.cluster.mode().delivery
@@ -102,6 +90,20 @@ def administer(box: Box, order: orders.Order[Any], by: Caller) -> Any:
         case orders.RevokeLease():
             return box.leases.revoke(check_bucket_name(order.bucket), encode_name(order.name), by)
     return None
+
+
+def _operate(box: Box, order: orders.ClusterOrder, by: Caller) -> Any:
+    def record(edit: edits.Edit | None, target: str) -> None:  # Safe mode must not stand in its own way.
+        box.catalog.commit_one(audited(edit, by, box.host.now_ns(), order.action, target))
+
+    if not isinstance(box, LocalBox):
+        from hayrick.objects.operating import operate  # An embedded store need not load the cluster.
+
+        return operate(cast("Gateway", box), order, record)
+    if not isinstance(order, orders.SetSafeMode):
+        raise Conflict("That is for a cluster, and this is one box. Start it with --copies, or join a store to it.")
+    record(edits.ChangeRecord(MODE_ID, {"is_held": order.on}), "enter" if order.on else "leave")
+    return box.catalog.cluster.mode().why_safe
 
 
 def _stored_user(text: str) -> str:

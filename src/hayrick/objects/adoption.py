@@ -13,9 +13,11 @@ from hayrick.catalog import edits
 from hayrick.catalog.catalog import Catalog
 from hayrick.directory.directory import Directory
 from hayrick.errors import Corrupt, Error, NotFound
+from hayrick.host import Host
 from hayrick.objects.heads import name_edit
 from hayrick.objects.meta import HeadMeta, decode_head_meta, entries_of
 from hayrick.objects.reading import FRONT
+from hayrick.objects.uploads import new_upload_id
 from hayrick.objects.walks import dead_among
 from hayrick.volume.changes import Receipt
 from hayrick.volume.needle import MANIFEST, Needle
@@ -32,12 +34,10 @@ class _Kin(NamedTuple):
 class Adoption:
     """For one commit, whose effects it has to remember because the catalog does not show them yet."""
 
-    def __init__(
-        self, directory: Directory, catalog: Catalog, new_upload_id: Callable[[], bytes], key_floor: int
-    ) -> None:
+    def __init__(self, host: Host, directory: Directory, catalog: Catalog, key_floor: int) -> None:
+        self._host = host
         self._directory = directory
         self._catalog = catalog
-        self._new_upload_id = new_upload_id
         self._key_floor = key_floor
         self._holders: dict[tuple[str, bytes], bytes] = {}
         self._kin_by_origin: dict[bytes, _Kin] = {}
@@ -100,7 +100,7 @@ class Adoption:
         self._holders[meta.bucket, meta.name] = head.address
         if meta.origin:
             self._kin_by_origin[meta.origin] = _Kin(meta.bucket, meta.name, head.address)
-        upload = meta.origin or (self._new_upload_id() if pieces or head.flags & MANIFEST else None)
+        upload = meta.origin or (new_upload_id(self._host) if pieces or head.flags & MANIFEST else None)
         put = name_edit(meta, Receipt(head.address, head.time_ns), head.expires_ns, upload)
         put.is_adopted = True
         return [edits.AdoptPieces(upload, pieces), put] if upload else [put]

@@ -14,6 +14,7 @@ from hayrick.feed.answering import LocalFeed
 from hayrick.host import Host
 from hayrick.host.system import system
 from hayrick.objects.access import Access
+from hayrick.objects.audit import Audit
 from hayrick.objects.blobs import Blobs
 from hayrick.objects.buckets import Buckets
 from hayrick.objects.cache import Cache
@@ -35,6 +36,7 @@ from hayrick.objects.uploads import Uploads
 from hayrick.reports import Task, TaskKind
 from hayrick.services import Service, Services
 from hayrick.store.folder import Folder
+from hayrick.upgrading import UpgradeStatus
 
 
 class Box(ABC):
@@ -121,6 +123,12 @@ class Box(ABC):
     @abstractmethod
     def outlast_old_mode(self) -> None:
         """Returns once every process obeys the last change."""
+
+    @abstractmethod
+    def start_upgrade(self, audit: Audit) -> UpgradeStatus | None: ...
+
+    @abstractmethod
+    def finalize_upgrade(self, audit: Audit) -> None: ...
 
     @abstractmethod
     def _queue_tasks(self, kind: TaskKind, bytes_per_s: int | None) -> list[Task]: ...

@@ -1,20 +1,19 @@
 """Opens a gateway's catalog, and turns a one-box folder into a cluster's."""
 
 import logging
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
 
 from hayrick.catalog.catalog import Catalog
 from hayrick.catalog.edits import ChangeRecord, Edit
-from hayrick.catalog.sqlite_file import SIDE_FILES, create_catalog
+from hayrick.catalog.sqlite_file import create_catalog
 from hayrick.cluster.leadership import is_new
 from hayrick.cluster.maps import Maps
-from hayrick.errors import Conflict, Corrupt, Invalid, NotFound, Unavailable
+from hayrick.errors import Conflict, Error, Invalid, NotFound, Unavailable
 from hayrick.host import Host
 from hayrick.node.upgrading import keep_up, roll_back_if_due
 from hayrick.objects.local_box import LocalBox
 from hayrick.objects.mirror_role import become_mirror
-from hayrick.objects.opening import connect_catalog, recovery_advice
+from hayrick.objects.opening import connect_catalog, connect_or_advise, recovery_advice, rename_catalog
 from hayrick.objects.settings import Settings
 from hayrick.objects.stored_settings import settings_edits
 from hayrick.store.folder import Folder
@@ -72,12 +71,9 @@ def _open_sqlite(host: Host, folder: Folder) -> Catalog:
                 f"Give the cluster's --catalog, or use `hayrick store`. {recovery_advice(folder)}"
             )
         create_catalog(host.disk, folder.catalog, host.random_bytes(16))
+    catalog = connect_or_advise(host, folder)
     try:
-        catalog = connect_catalog(host, folder)
-    except Corrupt as error:
-        raise Corrupt(f"{error} {recovery_advice(folder)}") from None
-    try:
-        _check_same_cluster(folder, catalog, None)
+        _check_same_cluster(folder, catalog, Unavailable)
         folder.give_to_cluster()
         if catalog.is_an_older_copy():
             catalog.commit_one(ChangeRecord(MODE_ID, UNRECONCILED))
@@ -101,7 +97,7 @@ def _open_postgres(host: Host, folder: Folder, url: str) -> Catalog:
     try:
         if is_moving:
             _move(host, folder, catalog)
-        _check_same_cluster(folder, catalog, url)
+        _check_same_cluster(folder, catalog, Conflict)
         folder.give_to_cluster()
     except BaseException:
         catalog.close()
@@ -113,23 +109,17 @@ def _move(host: Host, folder: Folder, target: Catalog) -> None:
     from hayrick.catalog.moving import copy_catalog
 
     if target.last_edit_number():  # Said before the folder is changed in any way.
-        _check_same_cluster(folder, target, "")
+        _check_same_cluster(folder, target, Conflict)
     with closing(_open_sqlite(host, folder)) as source:
         logger.info("Moving %s into PostgreSQL.", folder.catalog)
         copy_catalog(source, target)
-    kept = folder.catalog.with_name("catalog.moved")
-    for suffix in ("", *SIDE_FILES):
-        with suppress(FileNotFoundError):
-            host.disk.rename(Path(f"{folder.catalog}{suffix}"), Path(f"{kept}{suffix}"))
-    host.disk.sync_folder(folder.root)
+    rename_catalog(host, folder, kept := folder.catalog.with_name("catalog.moved"))
     host.disk.remove(folder.watermark)
     logger.info("The catalog is in PostgreSQL now. %s is no longer used, and may be removed.", kept)
 
 
-def _check_same_cluster(folder: Folder, catalog: Catalog, url: str | None) -> None:
-    if (own := folder.cluster_id(of_any_format=True)) not in (None, catalog.cluster_id):
-        assert own
-        kind = Unavailable if url is None else Conflict
+def _check_same_cluster(folder: Folder, catalog: Catalog, kind: type[Error]) -> None:
+    if (own := folder.cluster_id(of_any_format=True)) and own != catalog.cluster_id:
         raise kind(
             f"{folder.root} belongs to another cluster ({own.hex()}) than the catalog ({catalog.cluster_id.hex()}). "
             "Nothing was changed. A box can move only into an empty database, before any other gateway uses that."

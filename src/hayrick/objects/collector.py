@@ -14,7 +14,7 @@ from hayrick.model import SECOND_NS, batched
 from hayrick.objects.committer import Committer
 from hayrick.objects.intents import Intents
 from hayrick.objects.meta import decode_head_meta, decode_size_meta
-from hayrick.objects.walks import dead_among, fronts_since
+from hayrick.objects.walks import dead_among, fronts_since, pages_of_released
 from hayrick.volume.needle import HEAD, OWNED, SIZE, Needle
 
 logger = logging.getLogger(__name__)
@@ -47,11 +47,9 @@ class Collector:
                     unwrap(outcome)
 
     def empty_queue(self) -> None:
-        after = b""
-        while released := self._catalog.released(after, _STEP):
+        for released in pages_of_released(self._catalog):
             if dead := self._committer.bury(released):
                 self._committer.commit_one(ForgetReleased(dead))
-            after = released[-1]
 
     def sweep(self, volume_id: int, since_ns: int = 0) -> bool:
         """Tombstones a volume's unclaimed needles that are no older than `since_ns`. False if some remain."""

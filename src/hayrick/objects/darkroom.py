@@ -12,10 +12,6 @@ Result = TypeVar("Result")
 
 
 class Darkroom(Decoders):
-    def __init__(self, width: int) -> None:
-        super().__init__(width)
-        self.width = width
-
     def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result | Error]:
         """As many at a time as there are decoders. Each item that fails gets its own error."""
 

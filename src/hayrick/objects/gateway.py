@@ -4,7 +4,6 @@ import logging
 import socket
 import threading
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from hayrick.catalog.catalog import Catalog, Commit
@@ -24,17 +23,17 @@ from hayrick.host import Host
 from hayrick.host.lock import Lock
 from hayrick.node.hello import Hello, Welcome
 from hayrick.node.links import Links
+from hayrick.objects.audit import Audit
 from hayrick.objects.box import Box
 from hayrick.objects.catalog_intents import CatalogIntents
 from hayrick.objects.reconcile import Reconciler
 from hayrick.objects.registry import Registry
 from hayrick.objects.upkeep import Chore, Seat, Upkeep
-from hayrick.objects.uploads import new_upload_id
 from hayrick.reports import Task, TaskKind
 from hayrick.services import CLUSTER_HEADER, Service, Services
 from hayrick.store.folder import Folder
 from hayrick.topology import Lease, Mode
-from hayrick.upgrade.cluster import Audit, ClusterUpgrade
+from hayrick.upgrade.cluster import ClusterUpgrade
 from hayrick.upgrade.images import Images
 from hayrick.upgrading import UpgradeStatus
 
@@ -149,8 +148,8 @@ class Gateway(Box):
         return self._registry.stores()
 
     def _reconcile(self, commit: Commit) -> list[int]:
-        reconciler = Reconciler(self.directory, self.catalog, partial(new_upload_id, self.host), commit)
-        for problem in reconciler.run(lambda done, total: None).problems:
+        reconciler = Reconciler(self.host, self.directory, self.catalog, commit)
+        for problem in reconciler.run().problems:
             logger.warning("%s", problem)
         return reconciler.unread
 

@@ -30,7 +30,7 @@ class Target(Struct, gc=False):
     acl: Acl | None = None
     tags: Tags | None = None
     checksum: Checksum | None = None
-    bucket_ttl_ns: int = 0  # `Names` looks it up.
+    bucket_ttl_ns: int = 0  # Filled in by this layer, from the bucket's settings.
     posix: Posix | None = None
     fence: int = 0  # If the writer holds the name's lease.
 

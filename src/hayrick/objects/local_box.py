@@ -1,15 +1,13 @@
 """One box: a data folder opened by one process, with all the layers put together."""
 
 import socket
-from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from hayrick.catalog.edits import BeginLineage, ChangeRecord, Edit
+from hayrick.catalog.edits import BeginLineage, ChangeRecord
 from hayrick.catalog.sqlite import SqliteCatalog
 from hayrick.directory.jobs import remove_leftovers
 from hayrick.directory.local import LocalDirectory
@@ -18,15 +16,15 @@ from hayrick.directory.tasks import Tasks
 from hayrick.errors import Error, disk_errors
 from hayrick.host import Host
 from hayrick.limits import VOLUME_BYTES_DEFAULT
+from hayrick.objects.audit import Audit
 from hayrick.objects.box import Box
 from hayrick.objects.file_intents import FileIntents
 from hayrick.objects.mirror_role import become_mirror
 from hayrick.objects.opening import open_catalog, refuse_if_in_cluster
-from hayrick.objects.reconcile import Reconciler
+from hayrick.objects.reconcile import Progress, Reconciler
 from hayrick.objects.settings import Settings
 from hayrick.objects.stored_settings import settings_edits
 from hayrick.objects.upkeep import Chore, Seat, Upkeep
-from hayrick.objects.uploads import new_upload_id
 from hayrick.reports import Rebuilt, Task, TaskKind
 from hayrick.services import Service, Services, State
 from hayrick.store.folder import Folder
@@ -46,7 +44,7 @@ class LocalBox(Box):
         root: Path,
         settings: Settings | None = None,
         host: Host | None = None,
-        on_progress: Callable[[int, int], None] | None = None,
+        on_progress: Progress | None = None,
     ) -> None:
         """`on_progress` follows the reconciliation, if the catalog needs one."""
         settings = settings or Settings()
@@ -88,9 +86,8 @@ class LocalBox(Box):
         ]
         self.upkeep = Upkeep(host, self._is_in_charge, chores + self._chores, self._duties, self.tasks.step)
 
-    def _reconcile(self, on_progress: Callable[[int, int], None] | None) -> Rebuilt:
-        reconciler = Reconciler(self.directory, self.catalog, partial(new_upload_id, self.host), self.catalog.commit)
-        rebuilt = reconciler.run(on_progress or (lambda done, total: None))
+    def _reconcile(self, on_progress: Progress | None) -> Rebuilt:
+        rebuilt = Reconciler(self.host, self.directory, self.catalog, self.catalog.commit).run(on_progress)
         for intent in self._intents.abandoned():  # They were about what the old catalog had not claimed.
             self._intents.remove(intent)
         self.catalog.commit_one(BeginLineage(self.host.now_ns()))
@@ -148,18 +145,18 @@ class LocalBox(Box):
         is_writable = self.directory.is_on_a_writable_store(0)  # All volumes are on the one store.
         return [Service(socket.gethostname(), origin, "live", ["writable" if is_writable else "read-only"], "")]
 
-    def start_upgrade(self, audit: Callable[[Edit], Edit]) -> UpgradeStatus | None:
+    def start_upgrade(self, audit: Audit) -> UpgradeStatus | None:
         self.open_volumes()  # Any recovery comes before the pause.
         with closing(self.catalog.image()) as image:
             one_box.start(self.host, self.folder, self.catalog.cluster_id, image)
         self._note_upgrade_step(audit)
         return one_box.status(self.folder)
 
-    def finalize_upgrade(self, audit: Callable[[Edit], Edit]) -> None:
+    def finalize_upgrade(self, audit: Audit) -> None:
         one_box.finalize(self.folder)
         self._note_upgrade_step(audit)
 
-    def _note_upgrade_step(self, audit: Callable[[Edit], Edit]) -> None:
+    def _note_upgrade_step(self, audit: Audit) -> None:
         with suppress(Error):  # The step has been taken, and a full disk is one reason for it.
             self.directory.commit_from_reserve([audit(ChangeRecord(MODE_ID, {}))])
 

@@ -2,28 +2,24 @@
 
 import logging
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 from msgspec.structs import replace
 
 from hayrick.catalog.catalog import Catalog
-from hayrick.catalog.edits import BeginLineage, ChangeRecord, Edit, SwapFollowing
+from hayrick.catalog.edits import BeginLineage, ChangeRecord, SwapFollowing
 from hayrick.catalog.schema import MIRRORED_TABLES
 from hayrick.errors import Conflict, Error, Unavailable
 from hayrick.mirroring import Following, MirrorStatus
 from hayrick.model import SECOND_NS
+from hayrick.objects.audit import Audit
 from hayrick.objects.box import Box
 from hayrick.objects.reconcile import Reconciler
-from hayrick.objects.uploads import new_upload_id
 from hayrick.topology import MODE_ID
 from hayrick.volume.address import unpack_address, volume_name
 from hayrick.volume.changes import Bury
 
 logger = logging.getLogger(__name__)
-
-Audit = Callable[[Edit], Edit]
 
 _CATCH_UP_S_MAX, _IDLE_S_MAX, _POLL_S = 40, 5, 0.05
 _UNCLAIMED_NS_MAX = 3600 * SECOND_NS  # Far longer than a source takes from a needle to its commit.
@@ -68,7 +64,7 @@ def promote(box: Box, audit: Audit) -> MirrorStatus:
     _bury_the_unclaimed_dead(box)
     # Needles come before their edits, so some writes are here with nothing to claim them.
     since_ns = last.settled_ns - _UNCLAIMED_NS_MAX
-    reconciler = Reconciler(box.directory, catalog, partial(new_upload_id, box.host), catalog.commit)
+    reconciler = Reconciler(box.host, box.directory, catalog, catalog.commit)
     for volume_id in (volume_ids := box.directory.volume_ids()):
         try:
             reconciler.adopt_since(volume_id, since_ns)

@@ -1,22 +1,19 @@
 """What a rebuild, a restore and a rollback share: they replace a catalog while nothing serves it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from hayrick.catalog.catalog import Catalog
-from hayrick.catalog.sqlite_file import SIDE_FILES
 from hayrick.cluster.leadership import check_nobody_leads
 from hayrick.errors import Conflict, Corrupt, Invalid, Unavailable
 from hayrick.host import Host
 from hayrick.objects.local_box import LocalBox
-from hayrick.objects.opening import connect_catalog
+from hayrick.objects.opening import connect_catalog, rename_catalog
+from hayrick.objects.reconcile import Progress
 from hayrick.reports import Rebuilt
 from hayrick.store.folder import Folder
-
-Progress = Callable[[int, int], None]
 
 
 @contextmanager
@@ -52,13 +49,10 @@ def has_sound_catalog(host: Host, folder: Folder, cluster_id: bytes) -> bool:
 
 
 def move_catalog_aside(host: Host, folder: Folder) -> str | None:
-    """Its write-ahead log goes too, or SQLite would play that into the new catalog."""
+    """Gives where it went, if there was one."""
     aside = folder.catalog.with_name(f"catalog-{host.now_ns()}.old")
     had_catalog = folder.catalog.exists()
-    for suffix in ("", *SIDE_FILES):
-        if (path := Path(f"{folder.catalog}{suffix}")).exists():
-            host.disk.rename(path, Path(f"{aside}{suffix}"))
-    host.disk.sync_folder(folder.root)
+    rename_catalog(host, folder, aside)
     return str(aside) if had_catalog else None
 
 

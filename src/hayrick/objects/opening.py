@@ -2,10 +2,11 @@
 
 import logging
 import shlex
+from pathlib import Path
 
 from hayrick.catalog.image_folder import images_in
 from hayrick.catalog.sqlite import SqliteCatalog
-from hayrick.catalog.sqlite_file import create_catalog
+from hayrick.catalog.sqlite_file import SIDE_FILES, create_catalog
 from hayrick.catalog.watermark import Watermark
 from hayrick.errors import Conflict, Corrupt, Unavailable
 from hayrick.host import Host
@@ -16,6 +17,21 @@ logger = logging.getLogger(__name__)
 
 def connect_catalog(host: Host, folder: Folder) -> SqliteCatalog:
     return SqliteCatalog(host, folder.catalog, folder.locks / "catalog", Watermark(host.disk, folder.watermark))
+
+
+def connect_or_advise(host: Host, folder: Folder) -> SqliteCatalog:
+    try:
+        return connect_catalog(host, folder)
+    except Corrupt as error:
+        raise Corrupt(f"{error} {recovery_advice(folder)}") from None
+
+
+def rename_catalog(host: Host, folder: Folder, new: Path) -> None:
+    """Its write-ahead log goes too, or SQLite would play that into the next catalog."""
+    for suffix in ("", *SIDE_FILES):
+        if (path := Path(f"{folder.catalog}{suffix}")).exists():
+            host.disk.rename(path, Path(f"{new}{suffix}"))
+    host.disk.sync_folder(folder.root)
 
 
 def refuse_if_in_cluster(folder: Folder) -> None:
@@ -34,10 +50,7 @@ def open_catalog(host: Host, folder: Folder) -> SqliteCatalog:
             raise Unavailable(f"{folder.root} has volumes but no {folder.catalog.name}. {recovery_advice(folder)}")
         host.disk.remove(folder.watermark)
         create_catalog(host.disk, folder.catalog, cluster_id or host.random_bytes(16))
-    try:
-        catalog = connect_catalog(host, folder)
-    except Corrupt as error:
-        raise Corrupt(f"{error} {recovery_advice(folder)}") from None
+    catalog = connect_or_advise(host, folder)
     if cluster_id is None:
         folder.format(catalog.cluster_id)
     elif cluster_id != catalog.cluster_id:

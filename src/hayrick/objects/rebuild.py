@@ -9,13 +9,14 @@ from hayrick.errors import NotFound, disk_errors
 from hayrick.host import Host
 from hayrick.objects import offline
 from hayrick.objects.opening import connect_catalog
+from hayrick.objects.reconcile import Progress
 from hayrick.reports import Rebuilt
 from hayrick.store.folder import Folder
 from hayrick.topology import MODE_ID, UNRECONCILED
 
 
 def rebuild(
-    root: Path, progress: offline.Progress | None = None, host: Host | None = None, catalog: str | None = None
+    root: Path, progress: Progress | None = None, host: Host | None = None, catalog: str | None = None
 ) -> Rebuilt:
     """A sound catalog is kept, with its settings, and only brought up to date. Any other is moved aside."""
     host = host or Host()

@@ -11,14 +11,17 @@ from hayrick.catalog.catalog import Catalog, Commit
 from hayrick.catalog.records import Part
 from hayrick.directory.directory import Directory
 from hayrick.errors import Error, unwrap
+from hayrick.host import Host
 from hayrick.model import batched
 from hayrick.objects.adoption import Adoption
 from hayrick.objects.meta import decode_head_meta, decode_size_meta
 from hayrick.objects.reading import FRONT
-from hayrick.objects.walks import dead_among, fronts_since, pages_of_multiparts, pages_of_rows
+from hayrick.objects.walks import dead_among, fronts_since, pages_of_multiparts, pages_of_released, pages_of_rows
 from hayrick.reports import Rebuilt
 from hayrick.volume.address import volume_name
 from hayrick.volume.needle import HEAD, OWNED, SIZE, Needle
+
+Progress = Callable[[int, int], None]  # Gets the volumes done and their number.
 
 _HEADS_PER_COMMIT = 2000
 
@@ -26,22 +29,20 @@ _HEADS_PER_COMMIT = 2000
 class Reconciler:
     """It tombstones nothing. What it releases waits in the catalog's queue until the reconciliation is over."""
 
-    def __init__(
-        self, directory: Directory, catalog: Catalog, new_upload_id: Callable[[], bytes], commit: Commit
-    ) -> None:
-        self._commit = commit
-        self.unread: list[int] = []  # Volumes.
+    def __init__(self, host: Host, directory: Directory, catalog: Catalog, commit: Commit) -> None:
+        self._host = host
         self._directory = directory
         self._catalog = catalog
-        self._new_upload_id = new_upload_id
+        self._commit = commit
+        self.unread: list[int] = []  # Volumes.
         self._buckets = set(catalog.buckets())
         self._knew_names = bool(self._buckets)
         self._problems: list[str] = []
         self._adopted = 0
         self._sizes_seen: dict[int, range] = {}  # By volume, the keys among which they lie.
 
-    def run(self, progress: Callable[[int, int], None]) -> Rebuilt:
-        """`progress` gets the volumes done and their number."""
+    def run(self, progress: Progress | None = None) -> Rebuilt:
+        progress = progress or (lambda done, total: None)
         volume_ids = self._directory.volume_ids()
         for done, volume_id in enumerate(volume_ids):
             progress(done, len(volume_ids))
@@ -113,7 +114,7 @@ class Reconciler:
             if meta.bucket not in self._buckets:
                 self._commit_one(edits.CreateBucket(meta.bucket, head.time_ns))
                 self._buckets.add(meta.bucket)
-        changes = Adoption(self._directory, self._catalog, self._new_upload_id, key_floor).edits_for(found)
+        changes = Adoption(self._host, self._directory, self._catalog, key_floor).edits_for(found)
         # A name that was free is one more; a newer head for a name that was adopted before is not.
         for edit, end in zip(changes, self._commit(changes) if changes else [], strict=True):
             if isinstance(edit, edits.PutName) and end == []:
@@ -123,12 +124,10 @@ class Reconciler:
 
     def _spare_pieces(self) -> None:
         """A dead head may have handed its pieces to one on a volume that is away. If not, fsck finds them orphaned."""
-        after = b""
-        while released := self._catalog.released(after, _HEADS_PER_COMMIT):
+        for released in pages_of_released(self._catalog):
             dead = dead_among(self._directory, released)
             if pieces := [each for each in released if each not in dead and self._is_a_piece(each)]:
                 self._commit_one(edits.ForgetReleased(pieces))
-            after = released[-1]
 
     def _is_a_piece(self, address: bytes) -> bool:
         with suppress(Error):

@@ -18,6 +18,7 @@ from hayrick.host import Host
 from hayrick.objects import offline
 from hayrick.objects.audit import audited
 from hayrick.objects.opening import connect_catalog
+from hayrick.objects.reconcile import Progress
 from hayrick.objects.restore_choice import Choice, choose
 from hayrick.reports import Rebuilt, Restored
 from hayrick.store.folder import Folder
@@ -30,7 +31,7 @@ _UNLESS_FORCED = "`hayrick rebuild` brings it up to date with the volumes; --for
 def restore(
     checkpoints: Path,
     root: Path,
-    progress: offline.Progress | None = None,
+    progress: Progress | None = None,
     host: Host | None = None,
     catalog: str | None = None,
     *,

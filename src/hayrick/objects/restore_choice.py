@@ -46,8 +46,7 @@ def _candidates(folder: Path, cluster_id: bytes | None) -> list[Path]:
 
 
 def _read(path: Path, image: Image, passed_over: list[str]) -> Choice:
-    is_of_a_cluster = is_of_a_mirror = False
-    has_cluster = False
+    is_of_a_cluster = is_of_a_mirror = has_cluster = False
     for page in image.pages():
         has_cluster |= page.table == "cluster" and page.rows[0][0] == image.cover.cluster_id
         for record_id, _, record in page.rows if page.table == "map" else ():

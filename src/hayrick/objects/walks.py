@@ -1,4 +1,4 @@
-"""Goes through all names, a page at a time, for upkeep and for the checks against the volumes."""
+"""Goes through the catalog a page at a time, and through the volumes, for upkeep and for the checks between them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
@@ -29,6 +29,13 @@ def pages_of_multiparts(catalog: Catalog, bucket: str) -> Iterator[list[Multipar
     return batched(
         (each for each in list_multiparts(catalog, bucket, "", "", "", None) if not isinstance(each, str)), 100
     )
+
+
+def pages_of_released(catalog: Catalog) -> Iterator[list[bytes]]:
+    after = b""
+    while released := catalog.released(after, _PAGE_ROWS):
+        yield released
+        after = released[-1]
 
 
 def fronts_since(directory: Directory, volume_id: int, key_count: int, time_ns: int) -> Iterator[Needle]:

@@ -20,7 +20,7 @@ _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY
 _UNFIT_PARTS = frozenset({"", ".", "..", _DRAFT})
 
 
-def path_parts(name: str) -> list[str]:
+def _path_parts(name: str) -> list[str]:
     parts = name.split("/")
     if "\0" in name:
         raise Refused("A path cannot contain NUL")
@@ -49,11 +49,11 @@ class Target:
         os.close(self._root)
 
     def make_folder(self, name: str) -> None:
-        self._enter(path_parts(name))
+        self._enter(_path_parts(name))
 
     def existing(self, name: str) -> os.stat_result | None:
         """The file that is there now. Makes the folders above it."""
-        *above, last = path_parts(name)
+        *above, last = _path_parts(name)
         self._enter(above)
         found = self._look(last)
         if found and not stat.S_ISREG(found.st_mode):
