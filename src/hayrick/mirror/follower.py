@@ -186,14 +186,14 @@ class Follower:
         return True
 
     def _tidy(self, standing: Standing, last_deferred: int) -> Iterator[None]:
-        catalog, directory, tailer = self._catalog, self._box.directory, self._tailer
+        catalog, tailer = self._catalog, self._tailer
         for volume_id, keys in catalog.cluster.deferred(last_deferred):
             yield from tailer.bury(volume_id, keys)
         if last_deferred:
             self._save([ForgetDeferred(last_deferred)])
         for volume_id in catalog.volume_ids() if self.state.prunes else ():
             extent = standing.extents.get(volume_id)
-            yield from tailer.bury(volume_id, range(extent.next_key if extent else 0, directory.key_count(volume_id)))
+            yield from tailer.prune(volume_id, extent.next_key if extent else 0)
         if abs((now_ns := self._box.host.now_ns()) - self._retried_ns) >= _RETRY_EVERY_NS:
             self._retried_ns = now_ns
             yield from tailer.retry_unreadable()

@@ -71,8 +71,15 @@ class Tailer:
             yield from self._renew(volume_id, dict.fromkeys(self._unreadable[volume_id], UNKNOWN_TIME))
 
     def bury(self, volume_id: int, keys: Iterable[int]) -> Iterator[None]:
+        """For the catalog's needles, which are never in the cache."""
         for some in batched(keys, STRETCH_KEYS):
             self._write(volume_id, [Bury(some)])
+            yield
+
+    def prune(self, volume_id: int, next_key: int) -> Iterator[None]:
+        """Deletes all from that key on, which the source has never given out."""
+        for keys in batched(range(next_key, self._directory.key_count(volume_id)), STRETCH_KEYS):
+            self._delete(volume_id, keys, has_names=False)
             yield
 
     def _tail_in(self, volume_id: int, extent: Extent) -> Tail:
