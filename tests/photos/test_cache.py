@@ -1,17 +1,23 @@
 """The cache on two real memcached. Each box stands for a gateway, and its chores are stepped."""
 
 import pytest
+from msgspec import to_builtins
 
 from hayrick import memcached, orders
 from hayrick.accounts import ADMINISTRATOR
+from hayrick.catalog.edits import ChangeRecord
 from hayrick.errors import NotFound
 from hayrick.limits import MiB
 from hayrick.model import PLAIN
 from hayrick.objects.administration import administer
 from hayrick.objects.cache import Copy, Wish
 from hayrick.objects.reading import WINDOW
+from hayrick.topology import MODE_ID
 from hayrick.volume.needle import Draft
+from tests.checkpoint.steps import checkpoint, lose_catalog, run_restore
+from tests.mirror.pair import Pair
 from tests.photos.helpers import all_ids, change_delivery, put_photo
+from tests.storage.catalogs import lose_catalog_and_rebuild
 from tests.storage.ledger import put_blobs, put_brief_blob, put_object
 from tests.support.memcached import Memcached
 from tests.support.pictures import TRANSPARENT, corner_colours, jpeg, png
@@ -205,3 +211,62 @@ def test_a_shorter_life_holds_for_what_is_cached_already(box):
     (blob_id,) = put_blobs(box, b"blob")
     change_delivery(box, cache_ttl="1s")
     assert read(box, blob_id) == (b"blob", False)
+
+
+def test_a_restore_does_not_bring_back_what_the_cache_held_at_the_checkpoint(machine, box):
+    deleted, kept = put_blobs(box, b"deleted", b"kept")
+    checkpoint(box)
+    change_delivery(box, cache="off")
+    box.blobs.delete(deleted)
+    lose_catalog(machine)
+    run_restore(machine)
+
+    box = machine.open()
+    assert read(box, deleted) == (None, False)
+    assert [read(box, kept) for _ in range(2)] == [(b"kept", False), (b"kept", True)]
+
+
+def test_a_restored_gateway_does_without_the_cache_until_it_has_new_keys(box):
+    """A cluster is reconciled, and gets its new lineage, while it already serves reads by id."""
+    (blob_id,), at_the_checkpoint = put_blobs(box, b"old"), box.directory.mode()
+    change_delivery(box, cache="off")
+    box.blobs.delete(blob_id)
+    restored = {"delivery": to_builtins(at_the_checkpoint.delivery), "is_unreconciled": True}
+    box.catalog.commit_one(ChangeRecord(MODE_ID, restored))
+    assert read(box, blob_id) == (None, False)
+
+
+def test_a_thread_that_is_late_with_old_settings_does_not_leave_them_in_force(box, nodes, monkeypatch):
+    box.cache.follow_settings()
+    change_delivery(box, cdn_share=0.5)
+    old_mode = box.directory.mode()
+
+    def be_overtaken(pool):
+        monkeypatch.undo()
+        pool.close()
+        with monkeypatch.context() as patch:
+            patch.setattr(box.directory, "mode", lambda: old_mode)
+            box.cache.follow_settings()
+
+    change_delivery(box, cache=nodes[0].address)
+    monkeypatch.setattr(memcached.Pool, "close", be_overtaken)
+    box.cache.follow_settings()
+    assert [each["address"] for each in box.cache.states()] == [nodes[0].address]
+
+
+def test_what_a_mirror_drops_to_follow_again_leaves_its_cache(tmp_path, nodes):
+    with Pair(tmp_path, seed=1) as pair:
+        mirror = pair.mirror
+        change_delivery(mirror.box, cache=nodes[0].address, cache_ttl="1h")
+        put_blobs(pair.source, b"first")
+        pair.source.close()
+        with pair.home.rebooted_copy() as earlier, pair.home.rebooted_copy() as later:
+            pair.source = later.open()
+            (dropped,) = put_blobs(pair.source, b"dropped")
+            pair.catch_up()
+            assert [read(mirror.box, dropped)[1] for _ in range(2)] == [False, True]
+            pair.source = lose_catalog_and_rebuild(earlier)
+            mirror.round()
+            mirror.order(orders.ResumeMirror())
+            pair.catch_up()
+            assert read(mirror.box, dropped) == (None, False)

@@ -69,8 +69,7 @@ class Cache:
     def __init__(self, directory: Directory, now_ns: Callable[[], int]) -> None:
         self._directory = directory
         self._now_ns = now_ns
-        self._mode: Mode | None = None
-        self._session: _Session | None = None
+        self._known: tuple[Mode | None, _Session | None] = None, None  # As one, so that threads cannot mix two.
         self.is_on = False  # For the fast lane, which cannot afford to ask. It may lag by a tick.
 
     def read(self, wishes: Sequence[Wish], fetch: Fetch, wait: bool) -> list[Found]:
@@ -129,8 +128,8 @@ class Cache:
         return session.pool.states() if (session := self._current()) else []
 
     def close(self) -> None:
-        if self._session:
-            self._session.pool.close()
+        if session := self._known[1]:
+            session.pool.close()
 
     def _admits(self, wish: Wish) -> bool:
         rule = self._directory.mode().delivery.cache_admit
@@ -140,14 +139,15 @@ class Cache:
         return wish.is_direct and is_young if rule == "both" else wish.is_direct or is_young
 
     def _current(self) -> "_Session | None":
-        if (mode := self._directory.mode()) is not self._mode:
-            old, wanted = self._session, _Settings.of(mode)
-            if wanted != (old and old.settings):
-                self._session = wanted and _Session(wanted)
-                if old:
-                    old.pool.close()
-            self._mode, self.is_on = mode, bool(wanted)
-        return self._session
+        known_mode, old = self._known
+        if (mode := self._directory.mode()) is known_mode:
+            return old
+        wanted = _Settings.of(mode)
+        session = old if wanted == (old and old.settings) else wanted and _Session(wanted)
+        self._known, self.is_on = (mode, session), bool(session)
+        if old and old is not session:
+            old.pool.close()
+        return session
 
 
 class _Settings(NamedTuple):
@@ -158,8 +158,9 @@ class _Settings(NamedTuple):
     @staticmethod
     def of(mode: Mode) -> "_Settings | None":
         """A new lineage has new keys: a rollback or a restore changes blobs without telling the cache."""
-        secret = f"{mode.cache_secret} {mode.lineage}".encode()
-        return _Settings(mode.delivery.cache, mode.delivery.cache_ttl_s, secret) if mode.delivery.cache else None
+        if not mode.delivery.cache or mode.is_unreconciled:  # Then it has yet to get that lineage.
+            return None
+        return _Settings(mode.delivery.cache, mode.delivery.cache_ttl_s, f"{mode.cache_secret} {mode.lineage}".encode())
 
 
 class _Session:
