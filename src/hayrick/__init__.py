@@ -1,4 +1,7 @@
-"""Hayrick: a store for billions of small files. `hayrick.open` is the way in."""
+"""Hayrick: a store for billions of small files. `hayrick.open` is the way in.
+
+Only `__all__` and `hayrick.filesystem.HayrickFileSystem` are public. The modules below may change in any release.
+"""
 
 from hayrick.accounts import AuditEntry, Key, NewKey, Usage
 from hayrick.client.admin import Admin
@@ -92,3 +95,8 @@ __all__ = [
     "rebuild",
     "restore",
 ]
+
+
+def __dir__() -> list[str]:
+    """Or completion would offer every module that happens to be loaded."""
+    return __all__

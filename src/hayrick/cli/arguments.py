@@ -1,4 +1,4 @@
-"""Arguments that are given by position. Unlike flags, they have no environment variable."""
+"""The arguments and flags that commands share."""
 
 from typing import Annotated
 
@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 
 def argument(name: str) -> Parameter:
+    """One that is given by position. Unlike a flag, it has no environment variable."""
     return Parameter(name=name, show_env_var=False)
 
 
@@ -21,3 +22,10 @@ def _refuse_flags(_: object, value: str) -> None:
 
 BucketName = Annotated[str, argument("BUCKET")]
 UserName = Annotated[str, argument("USER")]
+
+Count = Annotated[str | None, Parameter(metavar="COUNT")]
+Duration = Annotated[str | None, Parameter(metavar="DURATION")]
+File = Annotated[str | None, Parameter(metavar="FILE")]
+Name = Annotated[str | None, Parameter(metavar="NAME")]
+Size = Annotated[str | None, Parameter(metavar="SIZE")]
+Url = Annotated[str | None, Parameter(metavar="URL")]

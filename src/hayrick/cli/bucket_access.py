@@ -5,9 +5,9 @@ from typing import Annotated, TypeVar
 
 from hayrick import BucketInfo
 from hayrick.buckets import ACLS, LEVELS, Level
-from hayrick.cli.arguments import BucketName, UserName, argument
+from hayrick.cli.arguments import BucketName, Count, Size, UserName, argument
 from hayrick.cli.at import DEFAULT_AT, At, open_store
-from hayrick.cli.quotas import Count, Size, bytes_used, given_quotas, objects_used
+from hayrick.cli.quotas import bytes_used, given_quotas, objects_used
 from hayrick.cli.terminal import local_time, say_json, say_table
 from hayrick.errors import Invalid
 

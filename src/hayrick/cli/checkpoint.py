@@ -3,15 +3,15 @@
 import os
 import sys
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import hayrick
-from hayrick.cli.arguments import argument
+from hayrick.cli.arguments import Duration, argument
 from hayrick.cli.at import DEFAULT_AT, At, has_store, open_store
 from hayrick.cli.terminal import complain, progress, say
 from hayrick.client.paths import local_path
@@ -29,7 +29,7 @@ def checkpoint(
     folder: Annotated[str, argument("FOLDER")],
     /,
     *,
-    every: Annotated[str | None, Parameter(metavar="DURATION")] = None,
+    every: Duration = None,
     keep: Annotated[int, Parameter(metavar="N")] = CHECKPOINTS_KEPT_DEFAULT,
     at: At = DEFAULT_AT,
 ) -> None:
@@ -53,8 +53,8 @@ def checkpoint(
         return
     if not 0 < (every_s := parse_duration(every)) <= _EVERY_S_MAX:
         raise Invalid("--every must be more than 0, and a year at most.")
-    with suppress(KeyboardInterrupt):  # That is how it ends, and by then the draft has been removed.
-        _alone_in(path, lambda: _repeat(lambda: _take_one(path, keep, at), every_s))
+    with suppress(KeyboardInterrupt), _alone_in(path):  # That is how it ends, and by then the draft has been removed.
+        _repeat(lambda: _take_one(path, keep, at), every_s)
 
 
 def _take_one(folder: Path, keep: int, at: str) -> None:
@@ -69,7 +69,8 @@ def _take_one(folder: Path, keep: int, at: str) -> None:
     sys.stdout.flush()
 
 
-def _alone_in(folder: Path, work: Callable[[], None]) -> None:
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
     """A single checkpoint by hand may still come between two rounds."""
     from hayrick.host import Host
 
@@ -77,7 +78,7 @@ def _alone_in(folder: Path, work: Callable[[], None]) -> None:
     with closing(disk.lock(folder / "checkpoint.schedule")) as lock:
         if not lock.acquire(wait=False):
             raise Conflict(f"Another `hayrick checkpoint --every` uses {folder}.")
-        work()
+        yield
 
 
 def _repeat(take_one: Callable[[], None], every_s: float) -> None:

@@ -4,9 +4,9 @@ import time
 from typing import Annotated, Any
 
 import hayrick
-from hayrick.cli.arguments import argument
+from hayrick.cli.arguments import Size, argument
 from hayrick.cli.at import DEFAULT_AT, At, open_store
-from hayrick.cli.tasks import Rate, run_tasks
+from hayrick.cli.tasks import run_tasks
 from hayrick.cli.terminal import progress, say, say_table
 from hayrick.errors import Unavailable
 from hayrick.units import counted, format_size
@@ -103,7 +103,7 @@ def drain(target: Store, /, *, at: At = DEFAULT_AT) -> None:
     say(f"{url} holds nothing that the cluster needs, and is safe to unplug.")
 
 
-def balance(*, dry_run: bool = False, rate: Rate = None, at: At = DEFAULT_AT) -> None:
+def balance(*, dry_run: bool = False, rate: Size = None, at: At = DEFAULT_AT) -> None:
     """Move volumes from the fuller disks to the emptier ones.
 
     Example: `hayrick balance --dry-run`
@@ -123,7 +123,7 @@ def balance(*, dry_run: bool = False, rate: Rate = None, at: At = DEFAULT_AT) ->
             run_tasks(lambda note: store.wait_for([each.task for each in moves], note), "Moving", "Moved")
 
 
-def resync(target: Store, /, *, rate: Rate = None, at: At = DEFAULT_AT) -> None:
+def resync(target: Store, /, *, rate: Size = None, at: At = DEFAULT_AT) -> None:
     """Copy all of a store's volumes anew, from the other stores.
 
     For a store that is running, this replaces its copies. For one that is stopped, it lets the store start with empty

@@ -3,8 +3,6 @@
 import sys
 from collections.abc import Iterator
 
-import msgspec
-
 from hayrick import Checked, Report
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.terminal import how_far, printable, progress, say, say_json
@@ -39,7 +37,7 @@ def fsck(*, repair: bool = False, forget: bool = False, json: bool = False, at: 
     with open_store(at) as store, progress(so_far):
         report = store.fsck(repair=repair, forget=forget, progress=note)
     if json:
-        say_json(msgspec.to_builtins(report))
+        say_json(report)
     else:
         for line in (*_findings(report), *_advice(report, has_repaired=repair or forget)):
             say(printable(line))

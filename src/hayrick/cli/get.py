@@ -5,10 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 from hayrick import Store
-from hayrick.cli.arguments import argument, path_or_dash
+from hayrick.cli.arguments import Name, argument, path_or_dash
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.places import Place, is_blob_id
 from hayrick.cli.tallying import new_tally
@@ -23,7 +21,7 @@ def get(
     file: Annotated[str, path_or_dash("FILE")] = "-",
     /,
     *,
-    size: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    size: Name = None,
     at: At = DEFAULT_AT,
 ) -> None:
     """Fetch one blob or object.

@@ -2,10 +2,8 @@
 
 from typing import Annotated
 
-from cyclopts import Parameter
-
 from hayrick import Key, NewKey
-from hayrick.cli.arguments import UserName, argument
+from hayrick.cli.arguments import Duration, UserName, argument
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.terminal import local_time, say, say_json, say_table
 from hayrick.wire import ACCESS_KEY_VARIABLE, SECRET_KEY_VARIABLE
@@ -50,7 +48,7 @@ def rotate(
     key: AccessKey,
     /,
     *,
-    grace: Annotated[str | None, Parameter(metavar="DURATION")] = None,
+    grace: Duration = None,
     json: bool = False,
     at: At = DEFAULT_AT,
 ) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from hayrick import Photo
-from hayrick.cli.arguments import argument, path_or_dash
+from hayrick.cli.arguments import Duration, Name, argument, path_or_dash
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.terminal import say, say_json, say_table
 from hayrick.errors import Invalid, disk_errors
@@ -24,7 +24,7 @@ def put(
     /,
     *,
     replace: Annotated[str | None, Parameter(metavar="ID")] = None,
-    ttl: Annotated[str | None, Parameter(metavar="DURATION")] = None,
+    ttl: Duration = None,
     json: bool = False,
     at: At = DEFAULT_AT,
 ) -> None:
@@ -83,7 +83,7 @@ def url(
     ids: Annotated[list[str], argument("ID")],
     /,
     *,
-    size: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    size: Name = None,
     at: At = DEFAULT_AT,
 ) -> None:
     """Print the URL at which browsers should fetch each photo or blob, through the CDN or not.

@@ -5,10 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 from hayrick import limits
-from hayrick.cli.arguments import argument, path_or_dash
+from hayrick.cli.arguments import Duration, argument, path_or_dash
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.places import Place
 from hayrick.cli.tallying import new_tally
@@ -26,7 +24,7 @@ def put(
     /,
     *,
     content_type: str | None = None,
-    ttl: Annotated[str | None, Parameter(metavar="DURATION")] = None,
+    ttl: Duration = None,
     at: At = DEFAULT_AT,
 ) -> None:
     """Store one file, by name or as a blob.

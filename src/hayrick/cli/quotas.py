@@ -1,16 +1,9 @@
 """Quotas as flags, and usage beside them."""
 
-from typing import Annotated
-
-from cyclopts import Parameter
-
 from hayrick import BucketInfo, UserInfo
 from hayrick.client.orders import Quotas
 from hayrick.objects.amounts import count_limit, size_limit
 from hayrick.units import format_size
-
-Size = Annotated[str | None, Parameter(metavar="SIZE")]
-Count = Annotated[str | None, Parameter(metavar="COUNT")]
 
 
 def given_quotas(size: str | None, count: str | None) -> Quotas:

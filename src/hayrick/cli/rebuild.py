@@ -5,17 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
-from cyclopts import Parameter
-
 import hayrick
-from hayrick.cli.arguments import argument
+from hayrick.cli.arguments import Url, argument
 from hayrick.cli.terminal import complain, progress, say
 from hayrick.units import counted
 
 
-def rebuild(
-    folder: Annotated[str, argument("DIR")], /, *, catalog: Annotated[str | None, Parameter(metavar="URL")] = None
-) -> None:
+def rebuild(folder: Annotated[str, argument("DIR")], /, *, catalog: Url = None) -> None:
     """Get the buckets and names back from the volumes, when the catalog is lost or damaged.
 
     Stop the server first. A sound catalog is kept and brought up to date; any other is moved aside.

@@ -2,10 +2,8 @@
 
 from typing import Annotated
 
-from cyclopts import Parameter
-
 import hayrick
-from hayrick.cli.arguments import argument
+from hayrick.cli.arguments import Url, argument
 from hayrick.cli.rebuild import exit_on_problems, say_rebuilt, volume_progress
 from hayrick.cli.terminal import complain, local_time, say
 
@@ -15,7 +13,7 @@ def restore(
     folder: Annotated[str, argument("DIR")],
     /,
     *,
-    catalog: Annotated[str | None, Parameter(metavar="URL")] = None,
+    catalog: Url = None,
     force: bool = False,
 ) -> None:
     """Make a lost catalog again from a checkpoint, and bring it up to date from the volumes.

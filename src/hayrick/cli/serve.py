@@ -11,6 +11,7 @@ from cyclopts import Parameter
 
 from hayrick import limits
 from hayrick.addresses import DEFAULT_FOLDER
+from hayrick.cli.arguments import Duration, File, Name, Size, Url
 from hayrick.cli.delivery import NO_FLAGS, DeliveryFlags
 from hayrick.cli.terminal import announce, say
 from hayrick.client.http.endpoint import server_url
@@ -40,20 +41,20 @@ def serve(
     /,
     *,
     listen: Annotated[str, Parameter(metavar="HOST:PORT")] = Options.listen,
-    tls_cert: Annotated[str | None, Parameter(metavar="FILE")] = None,
-    tls_key: Annotated[str | None, Parameter(metavar="FILE")] = None,
-    domain: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    tls_cert: File = None,
+    tls_key: File = None,
+    domain: Name = None,
     workers: int | None = None,
-    volume_size: Annotated[str | None, Parameter(metavar="SIZE")] = None,
+    volume_size: Size = None,
     cache_control: str = DEFAULT_CACHE_CONTROL,
     client_timeout: Annotated[str, Parameter(metavar="DURATION")] = f"{limits.CLIENT_TIMEOUT_S_DEFAULT}s",
     compact_at: Annotated[str | None, Parameter(metavar="SHARE")] = None,
-    erase_within: Annotated[str | None, Parameter(metavar="DURATION")] = None,
-    scrub_every: Annotated[str | None, Parameter(metavar="DURATION")] = None,
-    task_rate: Annotated[str | None, Parameter(metavar="SIZE")] = None,
-    lease_soft: Annotated[str | None, Parameter(metavar="DURATION")] = None,
-    lease_hard: Annotated[str | None, Parameter(metavar="DURATION")] = None,
-    mirror_of: Annotated[str | None, Parameter(metavar="URL")] = None,
+    erase_within: Duration = None,
+    scrub_every: Duration = None,
+    task_rate: Size = None,
+    lease_soft: Duration = None,
+    lease_hard: Duration = None,
+    mirror_of: Url = None,
     log_format: Annotated[LogFormat, Parameter(group=_MONITORING)] = "text",
     access_log: Annotated[bool, Parameter(group=_MONITORING)] = False,
     no_request_metrics: Annotated[bool, Parameter(group=_MONITORING)] = False,

@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from hayrick.addresses import DEFAULT_PORT, make_url, parse_address
-from hayrick.cli.arguments import argument
+from hayrick.cli.arguments import File, Url, argument
 from hayrick.cli.serve import optional_file
 from hayrick.cli.terminal import announce
 from hayrick.errors import Invalid
@@ -24,11 +24,11 @@ def store(
     *folders: Annotated[Path, argument("DIR")],
     join: Annotated[str, Parameter(metavar="URL[,URL...]")],
     listen: Annotated[str, Parameter(metavar="HOST:PORT")] = f"127.0.0.1:{_DEFAULT_PORT}",
-    advertise: Annotated[str | None, Parameter(metavar="URL")] = None,
+    advertise: Url = None,
     zone: Annotated[str, Parameter(metavar="NAME", show_default=False)] = "",
-    tls_cert: Annotated[str | None, Parameter(metavar="FILE")] = None,
-    tls_key: Annotated[str | None, Parameter(metavar="FILE")] = None,
-    tls_ca: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    tls_cert: File = None,
+    tls_key: File = None,
+    tls_ca: File = None,
     log_format: LogFormat = "text",
 ) -> None:
     """Give this machine's disks to a cluster.

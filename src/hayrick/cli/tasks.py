@@ -3,11 +3,9 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from hayrick import Task
+from hayrick.cli.arguments import Size
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.terminal import how_far, progress, say, say_json, say_table
 from hayrick.errors import Corrupt, Error
@@ -16,10 +14,8 @@ from hayrick.units import counted, format_duration, format_size
 
 _FINISHED_SHOWN_MAX = 10
 
-Rate = Annotated[str | None, Parameter(metavar="SIZE")]
 
-
-def compact(*, rate: Rate = None, at: At = DEFAULT_AT) -> None:
+def compact(*, rate: Size = None, at: At = DEFAULT_AT) -> None:
     """Give back the space of all that was deleted, replaced or has expired.
 
     The store stays in use meanwhile. It also does this by itself, so this is only for when you cannot wait.
@@ -38,7 +34,7 @@ def compact(*, rate: Rate = None, at: At = DEFAULT_AT) -> None:
     say(f"Now {live} is live, {reclaimable} reclaimable and {free} free on disk.")
 
 
-def scrub(*, rate: Rate = None, at: At = DEFAULT_AT) -> None:
+def scrub(*, rate: Size = None, at: At = DEFAULT_AT) -> None:
     """Verify every stored byte now.
 
     The store stays in use meanwhile. It also does this by itself, slowly.

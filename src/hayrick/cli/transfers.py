@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from hayrick.cli.arguments import argument, path_or_dash
+from hayrick.cli.arguments import Duration, argument, path_or_dash
 from hayrick.cli.at import DEFAULT_AT, At, data_folder_test, has_store, open_store
 from hayrick.cli.places import Place
 from hayrick.cli.tallying import new_tally, showing
@@ -34,7 +34,7 @@ def import_(
     resend: bool = False,
     photos: bool = False,
     zip_encoding: str = DEFAULT_ENCODING,
-    ttl: Annotated[str | None, Parameter(metavar="DURATION")] = None,
+    ttl: Duration = None,
     at: At = DEFAULT_AT,
 ) -> None:
     """Copy a folder, a tar or a zip into a bucket.

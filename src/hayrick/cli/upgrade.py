@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from cyclopts import Parameter
 
-from hayrick.cli.arguments import argument
+from hayrick.cli.arguments import Url, argument
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.terminal import local_time, printable, progress, say, say_json, say_table
-from hayrick.client.opening import is_url
-from hayrick.errors import Conflict, Invalid
+from hayrick.client.paths import is_url, stopped_folder
+from hayrick.errors import Conflict
 from hayrick.units import counted, format_size
 from hayrick.upgrading import Loss, UpgradeStatus
 
@@ -78,7 +77,7 @@ def rollback(
     folder: Annotated[str, argument("DIR")],
     /,
     *,
-    catalog: Annotated[str | None, Parameter(metavar="URL")] = None,
+    catalog: Url = None,
     yes: bool = False,
 ) -> None:
     """Return to the moment of `upgrade start`, discarding every later change.
@@ -101,9 +100,7 @@ def rollback(
         if not yes:
             _ask()
 
-    if not folder or is_url(folder):
-        raise Invalid("A rollback needs a data folder, whose server is stopped.")
-    if roll_back(Path(expanduser(folder)), consent, catalog=catalog or None):
+    if roll_back(stopped_folder(folder, "A rollback"), consent, catalog=catalog or None):
         say("The catalog is rolled back. Start the gateways and the stores; each store rolls back as it registers.")
     else:
         say("Rolled back.")

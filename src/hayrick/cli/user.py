@@ -6,10 +6,10 @@ from cyclopts import Parameter
 
 from hayrick import UserInfo
 from hayrick.accounts import user_name
-from hayrick.cli.arguments import UserName
+from hayrick.cli.arguments import Count, Size, UserName
 from hayrick.cli.at import DEFAULT_AT, At, open_store
 from hayrick.cli.key import say_new_key
-from hayrick.cli.quotas import Count, Size, bytes_used, given_quotas, objects_used
+from hayrick.cli.quotas import bytes_used, given_quotas, objects_used
 from hayrick.cli.terminal import say_json, say_table
 from hayrick.client.orders import UserFields
 from hayrick.errors import Error, Invalid

@@ -23,7 +23,7 @@ class Admin:
     A quota is a number, text like "4GiB" or "1,000,000", or None for no limit.
     """
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, /) -> None:
         self._do = backend.administer
 
     def add_user(self, name: str, **fields: Unpack[UserFields]) -> UserInfo:

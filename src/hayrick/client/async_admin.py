@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class AsyncAdmin:
     """`Admin` for asyncio: see there for each method."""
 
-    def __init__(self, api: "Api") -> None:
+    def __init__(self, api: "Api", /) -> None:
         self._do = api.administer
 
     async def add_user(self, name: str, **fields: Unpack[UserFields]) -> UserInfo:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class AsyncBucket:
     """`Bucket` for asyncio: see there for each method."""
 
-    def __init__(self, api: "Api", name: str) -> None:
+    def __init__(self, api: "Api", name: str, /) -> None:
         self._api = api
         self.name = name
 
@@ -83,7 +83,7 @@ class AsyncBucket:
         return await many.find(names, partial(self._api.find_objects, self.name))
 
     async def delete_many(self, names: Many[str]) -> None:
-        await many.delete_objects(names, partial(self._api.delete_objects, self.name))
+        await many.by_key(names, partial(self._api.delete_objects, self.name))
 
     async def make_sizes(self, names: Many[str]) -> builtins.list[bool]:
         return await photos.make_sizes(names, partial(self._api.make_sizes, self.name))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class AsyncStore:
     """`Store` for asyncio: see there for each method. The `*_many` calls take async iterables too."""
 
-    def __init__(self, api: "Api") -> None:
+    def __init__(self, api: "Api", /) -> None:
         self._api = api
         self.admin = AsyncAdmin(api)
 
@@ -81,7 +81,7 @@ class AsyncStore:
         return await self._api.url(blob_id, size)
 
     async def urls(self, blob_ids: Many[str]) -> list[str]:
-        return await photos.urls(blob_ids, self._api.urls)
+        return await many.by_key(blob_ids, self._api.urls)
 
     async def bucket(self, name: str, *, create: bool = False) -> AsyncBucket:
         try:

@@ -37,7 +37,7 @@ T = TypeVar("T")
 class Bucket:
     """Names are any UTF-8 text of up to 1,024 bytes, and are kept exactly as given."""
 
-    def __init__(self, backend: Backend, name: str) -> None:
+    def __init__(self, backend: Backend, name: str, /) -> None:
         self._backend = backend
         self.name = name
 
@@ -121,7 +121,7 @@ class Bucket:
         return finish(many.find(names, awaitable(partial(self._backend.find_objects, self.name))))
 
     def delete_many(self, names: Iterable[str]) -> None:
-        finish(many.delete_objects(names, awaitable(partial(self._backend.delete_objects, self.name))))
+        finish(many.by_key(names, awaitable(partial(self._backend.delete_objects, self.name))))
 
     def make_sizes(self, names: Iterable[str]) -> builtins.list[bool]:
         """Makes ahead whichever sizes the photos among them lack. Gives False for each that is no image."""

@@ -61,25 +61,26 @@ async def fetch(
                 outcomes.append(await _outcome(get(key)) if is_too_large else outcome)
         return _none_where_missing(outcomes)
 
-    return await in_batches(keys, as_key, run)
+    return await by_key(keys, run)
 
 
 async def find(names: Many[str], find_many: Run[str, Entry]) -> list[Entry | None]:
     async def run(batch: list[str]) -> list[Entry | Error | None]:
         return _none_where_missing(await find_many(batch))
 
-    return await in_batches(names, as_key, run)
+    return await by_key(names, run)
 
 
 async def delete_blobs(blob_ids: Many[str], delete_many: Run[str, None]) -> list[bool]:
     async def run(batch: list[str]) -> list[bool | Error]:
         return [False if isinstance(end, NotFound) else end or True for end in await delete_many(batch)]
 
-    return await in_batches(blob_ids, as_key, run)
+    return await by_key(blob_ids, run)
 
 
-async def delete_objects(names: Many[str], delete_many: Run[str, None]) -> None:
-    await in_batches(names, as_key, delete_many)
+async def by_key(keys: Many[str], run: Run[str, T]) -> list[T]:
+    """For batches of ids or names."""
+    return await in_batches(keys, lambda key: (key, 0), run)
 
 
 async def _outcome(call: Awaitable[T]) -> T | Error:
@@ -91,10 +92,6 @@ async def _outcome(call: Awaitable[T]) -> T | Error:
 
 def _none_where_missing(outcomes: Sequence[T | Error]) -> list[T | Error | None]:
     return [None if isinstance(each, NotFound) and each.code != "NoSuchBucket" else each for each in outcomes]
-
-
-def as_key(key: str) -> tuple[str, int]:
-    return key, 0
 
 
 def sized_body(body: Bytes) -> tuple[Bytes, int]:

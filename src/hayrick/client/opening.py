@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 
 from hayrick.client.async_store import AsyncStore
 from hayrick.client.http.endpoint import RETRIES_DEFAULT, TIMEOUT_S_DEFAULT, make_endpoint
-from hayrick.client.paths import is_url, local_path
+from hayrick.client.paths import is_url, local_path, stopped_folder
 from hayrick.client.store import Store
 from hayrick.errors import Invalid
 from hayrick.extras import needing
@@ -15,8 +14,6 @@ from hayrick.model import Duration
 from hayrick.policy import policy_changes
 from hayrick.reports import Rebuilt, Restored
 from hayrick.units import parse_size
-
-__all__ = ["is_url", "open", "open_async", "rebuild", "restore"]
 
 
 def open(
@@ -98,7 +95,7 @@ def rebuild(
     """
     from hayrick.objects.rebuild import rebuild as rebuild_folder
 
-    return rebuild_folder(_stopped_folder(folder, "A rebuild"), progress, catalog=catalog)
+    return rebuild_folder(stopped_folder(folder, "A rebuild"), progress, catalog=catalog)
 
 
 def restore(
@@ -115,11 +112,5 @@ def restore(
     """
     from hayrick.objects.restore import restore as restore_folder
 
-    images, root = local_path(checkpoints, "a folder of checkpoints"), _stopped_folder(folder, "A restore")
+    images, root = local_path(checkpoints, "a folder of checkpoints"), stopped_folder(folder, "A restore")
     return restore_folder(images, root, progress, catalog=catalog, force=force)
-
-
-def _stopped_folder(folder: str | os.PathLike[str], work: str) -> Path:
-    if is_url(folder):
-        raise Invalid(f"{work} needs the data folder, not a URL. Stop the server, and run it on that machine.")
-    return local_path(folder, "a data folder")

@@ -22,6 +22,12 @@ def local_path(at: str | os.PathLike[str], wanted: str) -> Path:
     return Path(os.path.expanduser(at))
 
 
+def stopped_folder(folder: str | os.PathLike[str], work: str) -> Path:
+    if is_url(folder):
+        raise Invalid(f"{work} needs the data folder, not a URL. Stop the server, and run it on that machine.")
+    return local_path(folder, "a data folder")
+
+
 def holds_a_store(root: Path) -> bool:
     from hayrick.host import Host
     from hayrick.store.folder import Folder

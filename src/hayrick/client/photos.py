@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from hayrick.client.batching import Many, Run, in_batches
-from hayrick.client.many import as_key, sized_body
+from hayrick.client.many import by_key, sized_body
 from hayrick.errors import Error
 from hayrick.limits import MiB
 from hayrick.model import Attributes, Bytes
@@ -38,8 +38,4 @@ async def make_sizes(names: Many[str], make: Run[str, bool]) -> list[bool]:
             outcomes += await make(rest)
         return outcomes
 
-    return await in_batches(names, as_key, run)
-
-
-async def urls(blob_ids: Many[str], urls_of: Run[str, str]) -> list[str]:
-    return await in_batches(blob_ids, as_key, urls_of)
+    return await by_key(names, run)

@@ -32,7 +32,7 @@ class Store:
     A `ttl` is seconds, a timedelta, text like "7d", or "never". After it, the blob is gone as if deleted.
     """
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, /) -> None:
         self._backend = backend
         self.admin = Admin(backend)
 
@@ -101,7 +101,7 @@ class Store:
 
     def urls(self, blob_ids: Iterable[str]) -> list[str]:
         """It reads no blob, and so does not tell whether they exist."""
-        return finish(photos.urls(blob_ids, awaitable(self._backend.urls)))
+        return finish(many.by_key(blob_ids, awaitable(self._backend.urls)))
 
     def bucket(self, name: str, *, create: bool = False) -> Bucket:
         """Raises NotFound if the bucket is missing, unless told to create it, and Denied if it may not be listed."""

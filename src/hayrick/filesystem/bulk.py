@@ -28,7 +28,7 @@ def write_options(path: str, given: dict[str, Any]) -> dict[str, Any]:
 def fetch(tree: Tree, paths: Iterable[str]) -> dict[str, bytes | OSError]:
     """An error that is no one file's own is raised, so that an outage cannot pass for missing files."""
     outcomes: dict[str, bytes | OSError] = {}
-    for bucket, names in by_bucket(paths := list(paths)).items():
+    for bucket, names in by_bucket(paths).items():
         if names := list(filter(is_a_name, names)):
             with suppress(FileNotFoundError), os_errors(bucket):
                 for name, outcome in zip(names, outcomes_of(tree.bucket(bucket).get_many, names), strict=True):

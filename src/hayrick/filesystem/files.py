@@ -11,6 +11,7 @@ from fsspec import AbstractFileSystem
 from fsspec.spec import AbstractBufferedFile
 
 from hayrick import FileWriter
+from hayrick.client.files.modes import check_open
 from hayrick.filesystem.failures import failure, os_errors
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Writer(io.BufferedIOBase):
     def __repr__(self) -> str:
         return f"<hayrick.filesystem.Writer path={self.path!r} mode={self.mode!r}>"
 
-    def compress_with(self, compressor: Callable[..., Any]) -> None:
+    def _compress_with(self, compressor: Callable[..., Any]) -> None:
         """Around this file, a compressor would leave it to the garbage collector to close it."""
         self._sink = compressor(self._file, mode=self.mode[0])
 
@@ -131,6 +132,5 @@ class Writer(io.BufferedIOBase):
         self._file._dealloc_warn(wrapper)
 
     def _open_sink(self) -> Any:
-        if self.closed:
-            raise ValueError("I/O operation on closed file.")
+        check_open(self.closed)
         return self._sink

@@ -118,7 +118,7 @@ class HayrickFileSystem(View, metaclass=_Resolving):
         compression = get_compression(self._strip_protocol(path), compression)
         file = super().open(path, mode, block_size, cache_options, **kwargs)
         if compression:
-            file.compress_with(compr[compression])
+            file._compress_with(compr[compression])
         return file
 
     def _open(

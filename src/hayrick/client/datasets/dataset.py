@@ -1,6 +1,7 @@
 """A dataset's indexed form."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from operator import index
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, SupportsIndex, TypeVar
 
@@ -27,7 +28,7 @@ class Dataset(Generic[T]):
     Samples are read by name: one that was deleted since raises NotFound, and one that was replaced has its new bytes.
     """
 
-    def __init__(self, bucket: "Bucket", samples: "Samples", transform: Callable[[Sample], T] | None) -> None:
+    def __init__(self, bucket: "Bucket", samples: "Samples", transform: Callable[[Sample], T] | None, /) -> None:
         self._bucket = bucket
         self._samples = samples
         self._transform = transform
@@ -88,7 +89,8 @@ class Dataset(Generic[T]):
         is_rank_given = rank is not None
         rank, world_size = rank_and_world_size(rank, world_size)
         plan = make_plan(self.fingerprint, len(self), seed, shuffle, buffer_size, batch_size, world_size, remainder)
-        return Stream(self, plan, rank, epoch, cursor, keep_cached=keep_cached, is_rank_given=is_rank_given)
+        get_many = partial(self._bucket._get_many, keep_cached=keep_cached)
+        return Stream(self, plan, rank, epoch, cursor, get_many, is_rank_given)
 
     def _checked(self, number: SupportsIndex) -> int:
         if not -len(self) <= (at := index(number)) < len(self):

@@ -1,7 +1,6 @@
 """A dataset's streaming form."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
@@ -9,7 +8,7 @@ import msgspec
 from hayrick.client.datasets import pytorch
 from hayrick.client.datasets.cursor import Cursor, read_cursor
 from hayrick.client.datasets.plan import Plan, whole_number
-from hayrick.client.datasets.reading_ahead import read_ahead
+from hayrick.client.datasets.reading_ahead import GetMany, read_ahead
 from hayrick.errors import Invalid
 
 if TYPE_CHECKING:
@@ -62,9 +61,9 @@ class Stream(Generic[T]):
         rank: int,
         epoch: int | None,
         cursor: Mapping[str, Any] | None,
-        *,
-        keep_cached: bool,
+        get_many: GetMany,
         is_rank_given: bool,
+        /,
     ) -> None:
         from hayrick.client.datasets.board import Board  # These load multiprocessing and numpy.
         from hayrick.client.datasets.shuffling import Shuffler
@@ -73,7 +72,7 @@ class Stream(Generic[T]):
         self._plan = plan
         self._rank = rank
         self._is_rank_given = is_rank_given
-        self._get_many = partial(dataset._bucket._get_many, keep_cached=keep_cached)
+        self._get_many = get_many
         self._resumed = Cursor.at_the_start(plan, 0) if cursor is None else read_cursor(cursor, plan)
         self._board = Board(whole_number("epoch", self._resumed.epoch if epoch is None else epoch))
         self._shuffler = Shuffler(dataset._samples, plan)

@@ -62,7 +62,7 @@ class _RawReader(io.RawIOBase):
 class FileWriter(io.BufferedIOBase):
     """A file that is open for appending, or for replacing its name's value. Safe across threads. It cannot seek."""
 
-    def __init__(self, writing: Writing) -> None:
+    def __init__(self, writing: Writing, /) -> None:
         self._writing = writing
         self.name, self.mode = writing.name, writing.mode
         self._is_busy = False

@@ -19,7 +19,7 @@ File = TypeVar("File", "AsyncFileReader", "AsyncFileWriter")
 class AsyncOpening(Generic[File]):
     """Serves both `await bucket.open(...)` and `async with bucket.open(...)`."""
 
-    def __init__(self, open_file: Callable[[], Awaitable[File]]) -> None:
+    def __init__(self, open_file: Callable[[], Awaitable[File]], /) -> None:
         self._open: Callable[[], Awaitable[File]] = open_file
 
     def __await__(self) -> Generator[Any, None, File]:
@@ -55,7 +55,7 @@ class AsyncFileReader:
 
     mode = "rb"
 
-    def __init__(self, reading: Reading, turns: AbstractAsyncContextManager[None]) -> None:
+    def __init__(self, reading: Reading, turns: AbstractAsyncContextManager[None], /) -> None:
         self._reading = reading
         self._turns = turns
         self.name = reading.name
@@ -103,7 +103,7 @@ class AsyncFileReader:
 class AsyncFileWriter:
     """`FileWriter` for asyncio: see there for each method. The tasks of one event loop may share it."""
 
-    def __init__(self, writing: Writing, turns: AbstractAsyncContextManager[None]) -> None:
+    def __init__(self, writing: Writing, turns: AbstractAsyncContextManager[None], /) -> None:
         self._writing = writing
         self._turns = turns
         self.name, self.mode = writing.name, writing.mode

@@ -9,7 +9,7 @@ from hayrick.client.files.blocking import FileWriter
 class TextFile(io.TextIOWrapper):
     mode = ""
 
-    def __init__(self, file: io.BufferedReader | FileWriter, mode: str, options: dict[str, Any]) -> None:
+    def __init__(self, file: io.BufferedReader | FileWriter, mode: str, options: dict[str, Any], /) -> None:
         if isinstance(file, FileWriter):
             # Only a file that can seek is asked where it stands, which decides whether a byte order mark is due.
             file.seekable = lambda: True  # type: ignore[method-assign]
