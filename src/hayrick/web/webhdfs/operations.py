@@ -30,34 +30,14 @@ class Operations:
         self._identities = identities
         self._tree = Tree(box)
         self._changes = TreeChanges(box, self._tree)
-        self._table: dict[str, tuple[str, Callable[[Call], Outcome]]] = {
-            "OPEN": ("GET", self._open),
-            "GETFILECHECKSUM": ("GET", self._checksum),
-            "GETFILESTATUS": ("GET", self._status),
-            "LISTSTATUS": ("GET", self._list),
-            "LISTSTATUS_BATCH": ("GET", self._list_a_page),
-            "GETCONTENTSUMMARY": ("GET", self._summary),
-            "GETHOMEDIRECTORY": ("GET", self._home),
-            "CREATE": ("PUT", self._create),
-            "APPEND": ("POST", self._append),
-            "MKDIRS": ("PUT", self._make_directory),
-            "RENAME": ("PUT", self._rename),
-            "DELETE": ("DELETE", self._delete),
-            "SETTIMES": ("PUT", self._set_times),
-            "SETPERMISSION": ("PUT", self._set_permission),
-            "SETOWNER": ("PUT", self._set_owner),
-            "GETDELEGATIONTOKEN": ("GET", self._issue_token),
-            "RENEWDELEGATIONTOKEN": ("PUT", self._renew_token),
-            "CANCELDELEGATIONTOKEN": ("PUT", self._cancel_token),
-        }
 
     def run(self, call: Call) -> Outcome:
-        if call.operation not in self._table:
+        if call.operation not in OPERATIONS:
             raise Unsupported(f"The operation {call.operation!r} is not supported.")
-        method, run = self._table[call.operation]
+        method, run = OPERATIONS[call.operation]
         if call.request.method != method:
             raise Invalid(f"{call.operation} takes the method {method}, not {call.request.method}.")
-        return run(call)
+        return run(self, call)
 
     def _open(self, call: Call) -> Response:
         offset, length = call.parameters.count("offset") or 0, call.parameters.count("length")
@@ -167,6 +147,28 @@ class Operations:
 
     def _copies(self) -> int:
         return self._box.catalog.cluster.mode().copies
+
+
+OPERATIONS: dict[str, tuple[str, Callable[[Operations, Call], Outcome]]] = {
+    "OPEN": ("GET", Operations._open),
+    "GETFILECHECKSUM": ("GET", Operations._checksum),
+    "GETFILESTATUS": ("GET", Operations._status),
+    "LISTSTATUS": ("GET", Operations._list),
+    "LISTSTATUS_BATCH": ("GET", Operations._list_a_page),
+    "GETCONTENTSUMMARY": ("GET", Operations._summary),
+    "GETHOMEDIRECTORY": ("GET", Operations._home),
+    "CREATE": ("PUT", Operations._create),
+    "APPEND": ("POST", Operations._append),
+    "MKDIRS": ("PUT", Operations._make_directory),
+    "RENAME": ("PUT", Operations._rename),
+    "DELETE": ("DELETE", Operations._delete),
+    "SETTIMES": ("PUT", Operations._set_times),
+    "SETPERMISSION": ("PUT", Operations._set_permission),
+    "SETOWNER": ("PUT", Operations._set_owner),
+    "GETDELEGATIONTOKEN": ("GET", Operations._issue_token),
+    "RENEWDELEGATIONTOKEN": ("PUT", Operations._renew_token),
+    "CANCELDELEGATIONTOKEN": ("PUT", Operations._cancel_token),
+}
 
 
 def _answer(**members: object) -> Response:
