@@ -115,7 +115,7 @@ def _reports(world: Simulation) -> Iterator[tuple[str, Work]]:
     yield "every store's first heartbeat", lambda: hear_all(Census())
     hear_all(term.census)
     yield "a survey of all volumes", lambda: len(term.census.survey(cluster).copies) == len(volume_ids)
-    yield "a survey of one volume", lambda: term.census.survey(cluster, volume_ids[0]).disks
+    yield "a survey of one volume", lambda: term.census.survey_of(cluster, volume_ids[0]).disks
     lacking = world.survey()
     lacking.reports.popitem()
     yield "safe mode's look", lambda: SafeMode(takes_over=False).waits_for(replace(lacking), volume_ids, set(), 0)

@@ -1,7 +1,6 @@
 """What the leader has heard from the stores."""
 
 import threading
-from collections import defaultdict
 
 from hayrick.cluster.cluster_map import ClusterMap
 from hayrick.cluster.survey import Survey
@@ -14,7 +13,9 @@ class Census:
     def __init__(self, failing_since_ns: dict[int, int] | None = None) -> None:
         self._lock = threading.Lock()
         self._reports: dict[int, Report] = {}
-        self._copies: dict[int, dict[int, Copy]] = {}  # By disk and volume.
+        self._held: dict[int, set[int]] = {}  # The volumes on each disk that has reported.
+        # By volume and disk. Surveys share the inner tables, so those are replaced and never changed.
+        self._copies: dict[int, dict[int, Copy]] = {}
         self._failing_since_ns = failing_since_ns or {}
 
     def last_report(self, store_id: int) -> Report | None:
@@ -28,10 +29,10 @@ class Census:
             if (last := self._reports.get(store_id)) and last.run != report.run:
                 self._forget(store_id)
             for disk in report.disks:
-                self._copies.setdefault(disk.id, {})
+                self._held.setdefault(disk.id, set())
             for disk_id, volume_id in report.gone:
-                if (copy := self._copies[disk_id].get(volume_id)) and copy.tick <= report.tick:
-                    del self._copies[disk_id][volume_id]
+                if (copy := self._copies.get(volume_id, {}).get(disk_id)) and copy.tick <= report.tick:
+                    self._drop(disk_id, volume_id)
             for copy in report.copies:
                 self._note(copy)
             report.copies = []
@@ -44,32 +45,41 @@ class Census:
 
     def drop(self, disk: int, volume_id: int) -> None:
         with self._lock:
-            self._copies.get(disk, {}).pop(volume_id, None)
+            self._drop(disk, volume_id)
 
     def lose(self, store_id: int, now_ns: int) -> None:
         with self._lock:
             self._forget(store_id)
             self._failing_since_ns.setdefault(store_id, now_ns)
 
-    def survey(self, cluster: ClusterMap, volume_id: int | None = None) -> Survey:
-        """Of one volume, or of all."""
-        by_volume: dict[int, dict[int, Copy]] = defaultdict(dict)
+    def survey(self, cluster: ClusterMap) -> Survey:
         with self._lock:
-            for disk, copies in self._copies.items():
-                if volume_id is None:
-                    for each, copy in copies.items():
-                        by_volume[each][disk] = copy
-                elif volume_id in copies:
-                    by_volume[volume_id][disk] = copies[volume_id]
-            return Survey(cluster, dict(self._reports), dict(by_volume))
+            return Survey(cluster, self._reports.copy(), self._copies.copy())
+
+    def survey_of(self, cluster: ClusterMap, volume_id: int, *targets: int) -> Survey:
+        """It speaks only for the disks that have a copy of that volume or should, and for `targets`."""
+        placement = cluster.placements.get(volume_id)
+        placed = (*placement.members, *placement.away) if placement else ()
+        with self._lock:
+            copies = self._copies.get(volume_id, {})
+            stores = filter(None, map(cluster.store_of.get, (*placed, *copies, *targets)))
+            reports = {store.id: self._reports[store.id] for store in stores if store.id in self._reports}
+        return Survey(cluster, reports, {volume_id: copies} if copies else {})
 
     def _note(self, copy: Copy) -> None:
-        if (copies := self._copies.get(copy.disk)) is not None:
-            old = copies.get(copy.state.id)
-            if old is None or old.tick <= copy.tick:
-                copies[copy.state.id] = copy
+        if (held := self._held.get(copy.disk)) is not None:
+            copies = self._copies.get(volume_id := copy.state.id, {})
+            if copy.disk not in copies or copies[copy.disk].tick <= copy.tick:
+                self._copies[volume_id] = {**copies, copy.disk: copy}
+                held.add(volume_id)
+
+    def _drop(self, disk: int, volume_id: int) -> None:
+        self._held.get(disk, set()).discard(volume_id)
+        if rest := {other: copy for other, copy in self._copies.pop(volume_id, {}).items() if other != disk}:
+            self._copies[volume_id] = rest
 
     def _forget(self, store_id: int) -> None:
         if report := self._reports.pop(store_id, None):
             for disk in report.disks:
-                self._copies.pop(disk.id, None)
+                for volume_id in self._held.pop(disk.id, ()):
+                    self._drop(disk.id, volume_id)

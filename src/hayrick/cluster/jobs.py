@@ -53,7 +53,7 @@ class VolumeJobs:
         return [disk for disk in others if survey.is_awaited(disk) or (disk in survey.disks and disk in held)]
 
     def _copy(self, target: int, source: int) -> Job:
-        survey, placement = self._term.look_at(self._id)
+        survey, placement = self._term.look_at(self._id, target)
         cluster = survey.cluster
         if source and (source not in placement.members or target in placement.members):
             return "It was moved meanwhile."

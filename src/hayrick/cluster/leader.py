@@ -161,7 +161,7 @@ class Leader:
         term, failure = self._term, None
         for volume_id in volume_ids:
             with self._stamping.turn(volume_id):
-                survey = term.census.survey(term.maps.refresh(), volume_id)
+                survey = term.census.survey_of(term.maps.refresh(), volume_id)
                 if survey.cluster.mode.is_safe or survey.cluster.mode.epoch != term.epoch:
                     return
                 if placement := survey.cluster.placements.get(volume_id):

@@ -131,22 +131,23 @@ def plan_moves(survey: Survey, room: Room, skip: Collection[int], failed_targets
     """Off stores that are being drained, and out of a zone that has two copies while another has none."""
     cluster = survey.cluster
     zone_count = len({survey.zone(disk) for disk in room.open_disks})
+    draining = {disk for disk, store in cluster.store_of.items() if store.is_draining}
     for placement in cluster.placements.values():
-        if room.is_busy():
-            return
         members, sound = placement.members, survey.sound(placement)
         if placement.id in skip or len(sound) < len(members):
             continue
-        zones = Counter(map(survey.zone, members))
-        source = next((disk for disk in members if cluster.store_of[disk].is_draining), 0)
+        zones = list(map(survey.zone, members))
+        source = next(filter(draining.__contains__, members), 0)
         reason = "its store is being drained" if source else "two copies share a zone"
-        if not source and len(zones) < min(len(members), zone_count) and len(members) >= cluster.mode.copies:
-            source = max((disk for disk in members if zones[survey.zone(disk)] > 1), key=room.share)
+        if not source and len(set(zones)) < min(len(members), zone_count) and len(members) >= cluster.mode.copies:
+            source = max((disk for disk in members if zones.count(survey.zone(disk)) > 1), key=room.share)
         if not source:
             continue
+        if room.is_busy():
+            return
         staying, length = [disk for disk in members if disk != source], sound[0].state.length
         target = room.best_for(placement, staying, length, failed_targets.get(placement.id, 0))
-        is_better = target and (cluster.store_of[source].is_draining or survey.zone(target) not in zones)
+        is_better = target and (source in draining or survey.zone(target) not in zones)
         if target and is_better and not room.is_busy(target):
             room.promise(transfer := Transfer(placement.id, target, reason, length, source))
             yield transfer

@@ -8,6 +8,7 @@ from hayrick.cluster.survey import Survey
 from hayrick.cluster.timing import to_ns
 from hayrick.directory import planner
 from hayrick.directory.planner import Situation
+from hayrick.node.messages import Copy
 from hayrick.policy import Policy
 from hayrick.reports import Task
 from hayrick.store.state import VolumeState
@@ -17,28 +18,28 @@ _ANY_FREE_BYTES = 1 << 62
 
 
 def situation(survey: Survey, now_ns: int, policy: Policy, verified_ns: dict[int, int], tasks: list[Task]) -> Situation:
-    """The cluster as the planner of one box sees it. A copy whose disk failed is for repair, not for compaction."""
-    states = [
-        copies[0].state._replace(
-            failed=False, suspect=any(copy.state.suspect and not copy.state.failed for copy in copies)
-        )
-        for placement in survey.cluster.placements.values()
-        if (copies := survey.current(placement))
-    ]
+    """The cluster as the planner of one box sees it."""
+    states = [_state_of(copies) for copies in map(survey.current, survey.cluster.placements.values()) if copies]
     by_volume = {(task.kind, task.volume): task for task in tasks}
     return Situation(now_ns, policy, states, verified_ns, by_volume, _ANY_FREE_BYTES, False)
+
+
+def _state_of(copies: list[Copy]) -> VolumeState:
+    """A copy whose disk failed is for repair, not for compaction or a scrub."""
+    state, suspect = copies[0].state, any(copy.state.suspect and not copy.state.failed for copy in copies)
+    return state._replace(failed=False, suspect=suspect) if state.failed or suspect else state
 
 
 def plan_upkeep(survey: Survey, now: Situation) -> tuple[list[Task], bool]:
     """Also gives whether compactions are to lose their throttle."""
     placements, min_copies = survey.cluster.placements, survey.cluster.mode.min_copies
+    awaited = set(filter(survey.is_awaited, survey.cluster.disks))
 
     def can_be_compacted(state: VolumeState) -> bool:
         """Not while a member is awaited: it would have to be copied whole."""
         placement = placements[state.id]
-        return not any(map(survey.is_awaited, (*placement.members, *placement.away))) and all(
-            state.can_be_compacted_in(survey.disks[copy.disk].bytes_free) for copy in survey.sound(placement)
-        )
+        free_bytes = min([survey.disks[copy.disk].bytes_free for copy in survey.sound(placement)])
+        return awaited.isdisjoint(placement.members + placement.away) and state.can_be_compacted_in(free_bytes)
 
     writable = [each for each in now.volumes if len(survey.sound(placements[each.id])) >= min_copies]
     ready = replace(now, volumes=list(filter(can_be_compacted, writable)))

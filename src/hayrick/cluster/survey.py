@@ -17,11 +17,12 @@ _LOOK_S, _LOOK_AT_THE_SILENT_S = 3.0, 0.5
 
 @dataclass(frozen=True)
 class Survey:
-    """It has only the stores that answer."""
+    """It has only the stores that answer. It keeps what it has worked out, so nobody may change it or its answers."""
 
     cluster: ClusterMap
     reports: dict[int, Report] = field(default_factory=dict)  # By store.
     copies: dict[int, dict[int, Copy]] = field(default_factory=dict)  # By volume and disk.
+    _judged: dict[Placement, tuple[list[Copy], list[Copy]]] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def disks(self) -> dict[int, DiskReport]:
@@ -51,13 +52,11 @@ class Survey:
 
     def current(self, placement: Placement) -> list[Copy]:
         """The members' copies that hold all that was acknowledged, in the members' order."""
-        copies = self.copies.get(placement.id, {})
-        found = (copies.get(disk) for disk in placement.members if disk in self.disks)
-        return [copy for copy in found if copy and copy.state.totals.stamp >= placement.stamp]
+        return (self._judged.get(placement) or self._judge(placement))[0]
 
     def sound(self, placement: Placement) -> list[Copy]:
         """Those of them that can also be written to."""
-        return [copy for copy in self.current(placement) if not copy.state.failed]
+        return (self._judged.get(placement) or self._judge(placement))[1]
 
     def is_awaited(self, disk: int) -> bool:
         """Whether its store is silent, and may well come back."""
@@ -69,6 +68,17 @@ class Survey:
         store = self.cluster.store_of[disk]
         return store.zone or store.id
 
+    def _judge(self, placement: Placement) -> tuple[list[Copy], list[Copy]]:
+        """A step of the leader asks ten times about each volume."""
+        copies, current, sound = self.copies.get(placement.id, {}), [], []
+        for disk in placement.members:
+            if (copy := copies.get(disk)) and disk in self.disks and copy.state.totals.stamp >= placement.stamp:
+                current.append(copy)
+                if not copy.state.failed:
+                    sound.append(copy)
+        self._judged[placement] = judged = current, current if len(sound) == len(current) else sound
+        return judged
+
 
 def take_survey(cluster: ClusterMap, links: Links) -> Survey:
     """Asks every store now. The leader has no need of this, but any gateway may."""
@@ -77,10 +87,11 @@ def take_survey(cluster: ClusterMap, links: Links) -> Survey:
         for store in cluster.stores.values()
         if store.state != "dead"
     }
-    survey = Survey(cluster)
+    reports: dict[int, Report] = {}
+    copies: dict[int, dict[int, Copy]] = {}
     for store_id, pending in sent.items():
         if not isinstance(report := pending.result(), Error) and report.run == cluster.stores[store_id].run:
-            survey.reports[store_id] = report
+            reports[store_id] = report
             for copy in report.copies:
-                survey.copies.setdefault(copy.state.id, {})[copy.disk] = copy
-    return survey
+                copies.setdefault(copy.state.id, {})[copy.disk] = copy
+    return Survey(cluster, reports, copies)

@@ -37,12 +37,7 @@ def grants(survey: Survey, placement: Placement, *, may_write: bool) -> list[Gra
             and placement.fence == copy.state.totals.stamp == placement.stamp
         ):
             followers = [cluster.peer(disk) for disk in placement.members if disk != copy.disk]
-        # One that is shorter under the same stamp may be a disk's old snapshot, and waits to be levelled.
-        is_short = any(
-            other.state.totals.stamp == copy.state.totals.stamp and other.state.length > copy.state.length
-            for other in current
-        )
-        if followers is not None or (copy.confirmed < placement.stamp and not is_short):
+        if followers is not None or (copy.confirmed < placement.stamp and not _is_short(copy, current)):
             found.append(Grant(copy.disk, placement.id, placement.stamp, followers))
     return found
 
@@ -71,7 +66,8 @@ def unknown(survey: Survey, *, used: bool) -> list[int]:
 
 def is_newer_than_the_catalog(survey: Survey, volume_id: int) -> bool:
     placement = survey.cluster.placements.get(volume_id)
-    return placement is not None and _best(survey, volume_id).state.totals.stamp > placement.fence
+    copies = survey.copies[volume_id].values()
+    return placement is not None and any(copy.state.totals.stamp > placement.fence for copy in copies)
 
 
 def adoption(survey: Survey, volume_id: int) -> Placement:
@@ -87,6 +83,12 @@ def adoption(survey: Survey, volume_id: int) -> Placement:
 def is_settled(survey: Survey, volume_id: int) -> bool:
     """Whether no later stamp can exist: it would have been written on one of the members of the last that is known."""
     return all(disk in survey.disks for disk in _best(survey, volume_id).members)
+
+
+def _is_short(copy: Copy, others: list[Copy]) -> bool:
+    """One that is shorter under the same stamp may be a disk's old snapshot, and waits to be levelled."""
+    stamp, length = copy.state.rank
+    return any(other.state.totals.stamp == stamp and other.state.length > length for other in others)
 
 
 def _best(survey: Survey, volume_id: int) -> Copy:

@@ -48,12 +48,13 @@ class Term:
             raise outcomes[0]
         return outcomes
 
-    def look_at(self, volume_id: int) -> tuple[Survey, Placement]:
+    def look_at(self, volume_id: int, *targets: int) -> tuple[Survey, Placement]:
+        """`targets` are disks to survey besides the volume's own."""
         cluster = self.maps.fresh()
         self.check_lead()  # Or it would act under its successor's fences.
         if volume_id not in cluster.placements:
             raise no_such_blob()
-        return self.census.survey(cluster, volume_id), cluster.placements[volume_id]
+        return self.census.survey_of(cluster, volume_id, *targets), cluster.placements[volume_id]
 
     def ask(self, call: CopyCall[T], extra_s: float = 0) -> T:
         return unwrap(self.ask_all([call], extra_s)[call.disk])
