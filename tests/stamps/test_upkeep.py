@@ -132,3 +132,19 @@ def test_only_old_scraps_are_removed(cluster: Cluster) -> None:
         os.utime(store.folder / name, (0, 0))
     cluster.step(10)
     assert {path.name for path in store.folder.iterdir()} == {*before, *kept, recent}
+
+
+@pytest.mark.parametrize(("copies", "at_once"), [(1, 3), (3, 1)])
+def test_scrubs_run_together_unless_they_share_a_store(tmp_path: Path, copies: int, at_once: int) -> None:
+    with Cluster(tmp_path, copies=copies, min_copies=min(copies, 2)) as cluster:
+        gateway, counts = cluster.populate().gateway, []
+        for _ in range(3):
+            cluster.leader.gateway.leadership.leader.make_volume(cluster.random.getrandbits(60))
+        for cluster.volume in gateway.maps.refresh().placements:
+            cluster.queue("scrub")
+        cluster.after_each_step = lambda: counts.append(
+            sum(task.state == "running" for task in gateway.catalog.tasks())
+        )
+        cluster.settle()
+        assert max(counts) == at_once
+        assert [task.state for task in gateway.catalog.tasks()] == ["done"] * len(gateway.maps.last.placements)

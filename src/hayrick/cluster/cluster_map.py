@@ -76,6 +76,9 @@ class ClusterMap:
     def members_of(self, volume_id: int) -> tuple[int, ...]:
         return placement.members if (placement := self.placements.get(volume_id)) else ()
 
+    def stores_of(self, volume_id: int) -> list[int]:
+        return [self.store_of[disk].id for disk in self.members_of(volume_id) if disk in self.store_of]
+
     def peer(self, disk: int) -> Peer:
         if disk not in self.store_of:
             raise Unavailable(f"No store has registered the disk {disk:016x}.")

@@ -48,7 +48,7 @@ def plan_upkeep(survey: Survey, now: Situation) -> tuple[list[Task], bool]:
     compaction = planner.plan_compaction(replace(now, volumes=cramped, is_low_on_space=True)) if cramped else None
     compaction = compaction or planner.plan_compaction(ready)
     expiries = planner.plan_expiry(replace(now, volumes=writable, is_low_on_space=bool(low_disks)))
-    tasks = [*expiries, *filter(None, [compaction]), *planner.plan_scrubs(now)]
+    tasks = [*expiries, *filter(None, [compaction]), *planner.plan_scrubs(now, survey.cluster.stores_of)]
     return tasks, planner.must_hurry(replace(ready, is_low_on_space=bool(low_disks)))
 
 

@@ -1,9 +1,10 @@
-"""Plans the cluster's tasks and runs those that the catalog holds: copies side by side, the rest one of a kind."""
+"""Plans the cluster's tasks and runs those that the catalog holds: copies and scrubs side by side, the rest singly."""
 
 import time
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import partial
+from heapq import nsmallest
 
 from hayrick.catalog.edits import QueueTask
 from hayrick.cluster import planning
@@ -74,27 +75,27 @@ class ClusterTasks:
 
     def _start(self, survey: Survey, waiting: list[Task], running: set[Hashable]) -> None:
         self._runs = runs = {key: run for key, run in self._runs.items() if key in running}
-        wanted = {_key(task) for task in waiting if task.target}
-        for kind in ("compact", "expire", "scrub"):
-            if first := min((task for task in waiting if task.kind == kind), key=planner.turn, default=None):
-                wanted.add(_key(first))
-        self._wanted = wanted
+        self._wanted = wanted = set(map(_key, _in_turn(survey, waiting)))
 
         def lane(task: Task) -> Hashable:
             """Repairs have lanes of their own."""
+            if not task.target:
+                return task.kind, task.volume if task.kind == "scrub" else ""
             store = survey.cluster.store_of.get(task.target)
-            return (planning.is_urgent(task), store and store.id) if task.target else task.kind
+            return planning.is_urgent(task), store and store.id
 
         lanes = Counter(lane(run.task) for run in runs.values())
+        streams = sum(bool(run.task.target) for run in runs.values())
         taken = {run.task.volume for run in runs.values() if run.task.kind in _REWRITING}
         for task in sorted(waiting, key=lambda task: not planning.is_urgent(task)):
             key, is_rewriting = _key(task), task.kind in _REWRITING
             if key in runs or key not in wanted or (is_rewriting and task.volume in taken):
                 continue
-            if task.target and not planning.is_urgent(task) and len(runs) >= STREAMS_MAX:
+            if task.target and not planning.is_urgent(task) and streams >= STREAMS_MAX:
                 continue
             if lanes[lane(task)] < (STREAMS_PER_STORE if task.target else 1):
                 lanes[lane(task)] += 1
+                streams += bool(task.target)
                 taken |= {task.volume} if is_rewriting else set()
                 runs[key] = run = Run(task, self._begin, self._term.commit, self._term.host.now_ns)
                 self._crew.start(key, partial(self._advance, key, run))
@@ -113,6 +114,15 @@ class ClusterTasks:
             self._upkeep_ns = None
             return None
         return min(max(0, run.due_ns - self._term.host.now_ns()), WAIT_NS) / SECOND_NS
+
+
+def _in_turn(survey: Survey, waiting: list[Task]) -> Iterator[Task]:
+    """Those that may run now. Any other that is running gives way."""
+    yield from (task for task in waiting if task.target)
+    for kind in ("compact", "expire"):
+        yield from nsmallest(1, (task for task in waiting if task.kind == kind), key=planner.turn)
+    scrubs = {int(task.volume, 16): task for task in sorted(waiting, key=planner.turn) if task.kind == "scrub"}
+    yield from (scrubs[each] for each in planner.scrubs_apart(scrubs, survey.cluster.stores_of))
 
 
 def _key(task: Task) -> Hashable:

@@ -1,8 +1,8 @@
 """Decides which tasks to begin. Pure: no clock, no disk, and the same answer for the same state."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 
 from hayrick.limits import MiB
 from hayrick.model import SECOND_NS
@@ -15,11 +15,14 @@ from hayrick.volume.audit import cost_of
 REQUESTED, ROUTINE = "it was asked for", "routine"
 _ERASING = "deleted bytes must be erased"
 
+StoresOf = Callable[[int], Collection[int]]  # The stores with a copy of a volume.
+
 _RETRY_NS = 30 * SECOND_NS
 _SETTLE_NS = 10 * SECOND_NS  # Deletes come in bursts; compacting at the first would copy what is about to go.
 _RECHECK_DAMAGED_NS = 3600 * SECOND_NS  # Each read of a damaged needle raises the suspicion anew.
 _EXPIRE_PAUSE_NS_MIN, _EXPIRE_PAUSE_NS_PER_NEEDLE = 5 * SECOND_NS, SECOND_NS // 1000
 _SCRUB_BYTES_PER_S_MIN = 1 * MiB
+_SCRUBS_MAX = 32  # Each takes a thread of the leader's, and a commit a second.
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,8 @@ class Situation:
     def last(self, kind: TaskKind, volume: VolumeState) -> Task | None:
         return self.tasks.get((kind, volume_name(volume.id)))
 
-    def is_busy_with(self, kind: TaskKind) -> bool:
-        return any(task.kind == kind and not task.is_finished for task in self.tasks.values())
+    def unfinished(self, kind: TaskKind) -> list[Task]:
+        return [task for task in self.tasks.values() if task.kind == kind and not task.is_finished]
 
     def may_begin(self, kind: TaskKind, volume: VolumeState, pause_ns: int = 0) -> bool:
         if (last := self.last(kind, volume)) is None:
@@ -50,11 +53,25 @@ class Situation:
 
 
 def plan(now: Situation) -> list[Task]:
-    return [*plan_expiry(now), *filter(None, [plan_compaction(now)]), *plan_scrubs(now)]
+    return [*plan_expiry(now), *filter(None, [plan_compaction(now)]), *plan_scrubs(now, lambda _: [0])]
 
 
-def plan_scrubs(now: Situation) -> list[Task]:
-    return list(plan_checks(now)) or list(filter(None, [plan_routine_scrub(now)]))
+def plan_scrubs(now: Situation, stores_of: StoresOf) -> list[Task]:
+    return list(_plan_checks(now)) or _plan_routine_scrubs(now, stores_of)
+
+
+def scrubs_apart(volume_ids: Iterable[int], stores_of: StoresOf, begun: Collection[int] = ()) -> list[int]:
+    """Those that can be scrubbed at once, with one scrub on each store."""
+    chosen: list[int] = []
+    taken = {store for volume_id in begun for store in stores_of(volume_id)}
+    for at, volume_id in enumerate(volume_ids):
+        if len(begun) + len(chosen) >= _SCRUBS_MAX:
+            break
+        if is_free := taken.isdisjoint(stores := stores_of(volume_id)):
+            chosen.append(volume_id)
+        if is_free or at == 0:  # The first keeps its stores while it waits, or they might never all be free.
+            taken.update(stores)
+    return chosen
 
 
 def turn(task: Task) -> tuple[bool, int, int]:
@@ -72,7 +89,7 @@ def plan_request(now: Situation, kind: TaskKind, bytes_per_s: int | None) -> lis
 
 def plan_compaction(now: Situation) -> Task | None:
     """One at a time, since the disk's reserve has room for no more."""
-    if now.is_busy_with("compact"):
+    if now.unfinished("compact"):
         return None
     policy = now.policy
     ready = [each for each in now.volumes if now.may_begin("compact", each)]
@@ -103,8 +120,7 @@ def must_hurry(now: Situation) -> bool:
     """Whether the compactions under way stand in the way of an urgent one, and so lose their throttle."""
     half_ns = now.policy.erase_within_ns // 2
     is_due = half_ns and any(0 < each.totals.oldest_dead_ns <= now.now_ns - half_ns for each in now.volumes)
-    others = (task for task in now.tasks.values() if task.kind == "compact" and task.reason != _ERASING)
-    return now.is_low_on_space or (bool(is_due) and not all(task.is_finished for task in others))
+    return now.is_low_on_space or (bool(is_due) and any(task.reason != _ERASING for task in now.unfinished("compact")))
 
 
 def plan_expiry(now: Situation) -> Iterator[Task]:
@@ -117,7 +133,7 @@ def plan_expiry(now: Situation) -> Iterator[Task]:
             yield now.task("expire", volume, "blobs have expired", 0 if is_urgent else None)
 
 
-def plan_checks(now: Situation) -> Iterator[Task]:
+def _plan_checks(now: Situation) -> Iterator[Task]:
     """A volume on which a read or a write has failed is scrubbed at once, ahead of the routine."""
     for volume in now.volumes:
         last = now.last("scrub", volume)
@@ -127,24 +143,36 @@ def plan_checks(now: Situation) -> Iterator[Task]:
             yield now.task("scrub", volume, "a read or a write failed")
 
 
-def plan_routine_scrub(now: Situation) -> Task | None:
-    """The longest unchecked volume, once half its period is over, at the pace that lets all finish within theirs."""
-    period_ns = now.policy.scrub_every_ns
-    if not period_ns or now.is_busy_with("scrub"):
-        return None
+def _plan_routine_scrubs(now: Situation, stores_of: StoresOf) -> list[Task]:
+    """The longest unchecked volumes, once half their period is over, at the pace that lets all finish within theirs."""
+    if not (period_ns := now.policy.scrub_every_ns):
+        return []
 
     def age_ns(volume: VolumeState) -> int:
         return now.now_ns - now.verified_ns.get(volume.id, now.now_ns)
 
     queue = sorted((each for each in now.volumes if now.may_begin("scrub", each)), key=age_ns, reverse=True)
-    if not queue or age_ns(queue[0]) < period_ns // 2:
-        return None
-    costs = list(accumulate(map(_cost, queue)))
+    due = {each.id: each for each in queue if age_ns(each) >= period_ns // 2}
+    if not (chosen := scrubs_apart(due, stores_of, [int(task.volume, 16) for task in now.unfinished("scrub")])):
+        return []
+    costs = list(_costs_until_scrubbed(queue, stores_of))
     needed = max(cost / max(1, period_ns - age_ns(each)) for each, cost in zip(queue, costs, strict=True))
     # Behind time, it catches up at the pace of other tasks, or at whatever pace the amount of data demands.
-    ceiling = max(now.policy.bytes_per_s or Policy().bytes_per_s, 4 * costs[-1] * SECOND_NS // period_ns)
-    rate = min(round(1.25 * needed * SECOND_NS), ceiling)
-    return now.task("scrub", queue[0], ROUTINE, max(rate, _SCRUB_BYTES_PER_S_MIN))
+    ceiling = max(now.policy.bytes_per_s or Policy().bytes_per_s, 4 * max(costs) * SECOND_NS // period_ns)
+    rate = max(min(round(1.25 * needed * SECOND_NS), ceiling), _SCRUB_BYTES_PER_S_MIN)
+    return [now.task("scrub", due[volume_id], ROUTINE, rate) for volume_id in chosen]
+
+
+def _costs_until_scrubbed(queue: list[VolumeState], stores_of: StoresOf) -> Iterator[int]:
+    """A volume waits for those before it on each of its stores, and for a place among the scrubs that may run."""
+    total, by_store = 0, defaultdict[int, int](int)
+    for volume in queue:
+        total += (cost := _cost(volume))
+        waited = total // _SCRUBS_MAX
+        for store in stores_of(volume.id):
+            by_store[store] += cost
+            waited += by_store[store]
+        yield min(total, waited)
 
 
 def _has_expired(now: Situation, volume: VolumeState) -> bool:
