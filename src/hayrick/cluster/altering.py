@@ -55,9 +55,7 @@ class Altering:
         if change.only_time_ns is not None:
             return self._send([change])[0]
         for _ in range(_RACES_MAX):
-            (old,) = self._reads.needles([change.address], FRONT_GUESS_BYTES, FRONT_GUESS_BYTES)
-            assert old is not None
-            if isinstance(old, Error):
+            if isinstance(old := self._front(change.address), Error):
                 return old
             (outcome,) = self._send([Replace(change.address, change.draft, old.time_ns)])
             if isinstance(outcome, _Overtaken):
@@ -68,8 +66,7 @@ class Altering:
 
     def _receipt_if_stored(self, change: Replace) -> Receipt | None:
         """The primary that refused the second attempt leads level copies, so what one of them has, all have."""
-        draft = change.draft
-        (now,) = self._reads.needles([change.address], FRONT_GUESS_BYTES, FRONT_GUESS_BYTES)
+        draft, now = change.draft, self._front(change.address)
         with suppress(Error):
             if isinstance(now, Needle) and draft.ttl_ns is None and (now.meta, now.data()) == (draft.meta, draft.data):
                 return Receipt(change.address, now.time_ns)
@@ -119,9 +116,12 @@ class Altering:
             last = error
         return [outcomes.get(at) or failures.get(at, last) for at in range(len(changes))]
 
+    def _front(self, address: bytes) -> Needle | Error:
+        return self._reads.needle(address, FRONT_GUESS_BYTES)
+
     def _after_damage(self, address: bytes, damage: Corrupt) -> Error:
         """The primary speaks only for its own copy, which a scrub is about to mend if any other is sound."""
-        (found,) = self._reads.needles([address], FRONT_GUESS_BYTES, FRONT_GUESS_BYTES)
+        found = self._front(address)
         return damage if isinstance(found, Corrupt) else Refused(f"The primary's copy has yet to be mended. {damage}")
 
     def _after_doubt(self, change: Replace | Delete, outcome: Outcome) -> Outcome:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
-from hayrick.cluster.remote_work import RemoteWork
+from hayrick.cluster.remote_work import RemoteWork, Steps
 from hayrick.directory.running import COMPACTED_MEANWHILE
 from hayrick.errors import Unavailable
 from hayrick.node.messages import Copy, Verdict, Work
@@ -62,7 +62,7 @@ def mend(work: RemoteWork, copies: Sequence[Copy], disks: Sequence[int]) -> Gene
     return failed
 
 
-def _scaled(steps: Generator[Step, None, Verdict], at: int, copies: Sequence[Copy]) -> Generator[Step, None, Verdict]:
+def _scaled(steps: Steps, at: int, copies: Sequence[Copy]) -> Steps:
     try:
         while True:
             step = next(steps)

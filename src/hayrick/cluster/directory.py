@@ -20,7 +20,7 @@ from hayrick.limits import BATCH_BYTES_MAX
 from hayrick.model import Bytes
 from hayrick.node.links import Links
 from hayrick.node.messages import Pin
-from hayrick.topology import Mode, Placement
+from hayrick.topology import Mode
 from hayrick.volume.address import unpack_address
 from hayrick.volume.changes import Bury, Delete, Graft, Outcome, Replace
 from hayrick.volume.needle import Draft, Needle
@@ -67,9 +67,7 @@ class ClusterDirectory(Directory):
     def read(self, address: bytes, bytes_max: int, wait: bool = True, pin: Pin | None = None) -> Needle:
         if not wait:
             raise WouldBlock
-        (found,) = self.reads.needles([address], bytes_max, bytes_max, pin=pin)
-        assert found is not None
-        return unwrap(found)
+        return unwrap(self.reads.needle(address, bytes_max, pin))
 
     def read_each(self, wanted: Sequence[tuple[bytes, int]], bytes_max: int, wait: bool) -> list[Needle | Error | None]:
         hints = {unpack_address(address)[0]: store_id for address, store_id in wanted if store_id}
@@ -131,18 +129,13 @@ class ClusterDirectory(Directory):
 
     @contextmanager
     def firmly(self, volume_id: int) -> Iterator[None]:
-        placement = self._placement(volume_id)
+        placement = self.reads.placement(volume_id)
         yield
         tailing.check_level(self._maps.last, self._links, placement)
 
     def stretch(self, volume_id: int, reach: Reach) -> Stretch:
-        placement = self._placement(volume_id)
+        placement = self.reads.placement(volume_id)
         return tailing.stretch(self._maps.last, self._links, placement, reach)
-
-    def _placement(self, volume_id: int) -> Placement:
-        if volume_id not in self._maps.fresh().placements and (error := self.reads.missing(volume_id)):
-            raise error
-        return self._maps.last.placements[volume_id]
 
     def graft(self, volume_id: int, changes: Sequence[Graft | Bury]) -> None:
         if changes:

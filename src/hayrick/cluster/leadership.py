@@ -182,10 +182,9 @@ class Leadership:
             unwrap(outcome)
         self._lease, self._since_ns = new, self._host.steady_ns()
         self._in_touch_ns = self._since_ns
+        stale_s = cluster.timing.stale_s
         # Or stores that are really gone would never be found dead, while gateways resign in turn.
-        is_recent = self._since_ns - self._stands_back_until_ns < to_ns(
-            2 * _CUT_OFF_STALES_MAX * cluster.timing.stale_s
-        )
+        is_recent = self._since_ns - self._stands_back_until_ns < to_ns(2 * _CUT_OFF_STALES_MAX * stale_s)
         self._census = Census(self._census.failing_since_ns() if self._resignations and is_recent else None)
         self._maps.refresh()
         logger.info("This gateway leads the cluster.")

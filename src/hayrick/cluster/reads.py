@@ -23,6 +23,7 @@ from hayrick.model import Bytes
 from hayrick.node import messages
 from hayrick.node.links import Links
 from hayrick.node.messages import Listed, Pin, Want
+from hayrick.topology import Placement
 from hayrick.volume.address import no_such_blob, volume_name
 from hayrick.volume.needle import Needle
 from hayrick.volume.superblock import Superblock
@@ -39,6 +40,11 @@ class Reads:
         self._shunning = shunning
         self._turns = count()
 
+    def needle(self, address: bytes, bytes_max: int, pin: Pin | None = None) -> Needle | Error:
+        (found,) = self.needles([address], bytes_max, bytes_max, pin=pin)
+        assert found is not None
+        return found
+
     def needles(
         self,
         addresses: Sequence[bytes],
@@ -53,19 +59,13 @@ class Reads:
         def call(wants: list[Want]) -> messages.Read:
             return messages.Read(wants, bytes_max, total_max, wait)
 
-        cluster_id, outcomes = self._catalog.cluster_id, []
-        answers = self._ask(addresses, call, pin, hints=hints, only_once=not wait)
-        for address, answer in zip(addresses, answers, strict=True):
-            if isinstance(answer, Answer):
-                disk, found = answer
-                superblock = Superblock(cluster_id, int.from_bytes(address[:8]), found.file_id, 0)
-                outcome: Needle | Error | None = remote_needle(
-                    superblock, found.offset, found.record, disk, self._range
-                )
-                outcomes.append(outcome)
-            else:
-                outcomes.append(answer)
-        return outcomes
+        def needle(address: bytes, answer: Answer) -> Needle:
+            disk, found = answer
+            superblock = Superblock(self._catalog.cluster_id, int.from_bytes(address[:8]), found.file_id, 0)
+            return remote_needle(superblock, found.offset, found.record, disk, self._range)
+
+        answers = zip(addresses, self._ask(addresses, call, pin, hints=hints, only_once=not wait), strict=True)
+        return [needle(address, answer) if isinstance(answer, Answer) else answer for address, answer in answers]
 
     def pins(self, addresses: Sequence[bytes]) -> list[Pin | Error]:
         answers = self._ask(addresses, messages.Locate)
@@ -101,12 +101,14 @@ class Reads:
             return Unavailable(f"No store has reported volume {volume_name(volume_id)} yet.")
         return no_such_blob()
 
-    def _listings(self, volume_id: int, keys: range) -> Iterator[Listed]:
-        """From each copy that answers, of which there is at least one. The primary comes first: it has the most."""
+    def placement(self, volume_id: int) -> Placement:
         if volume_id not in self._maps.fresh().placements and (error := self.missing(volume_id)):
             raise error
-        cluster, failures = self._maps.last, []
-        placement = cluster.placements[volume_id]
+        return self._maps.last.placements[volume_id]
+
+    def _listings(self, volume_id: int, keys: range) -> Iterator[Listed]:
+        """From each copy that answers, of which there is at least one. The primary comes first: it has the most."""
+        placement, cluster, failures = self.placement(volume_id), self._maps.last, []
         for disk in sorted(placement.members, key=lambda disk: disk not in cluster.live_disks):
             call = messages.Fronts(disk, volume_id, placement.stamp, (keys.start, keys.stop, keys.step))
             store = cluster.store_of.get(disk)

@@ -57,9 +57,8 @@ class Rebuilding:
         edits: list[Edit] = [PutRecord(each) for each in placements]
         usual = median_low([len(survey.copies[each.id]) for each in placements] or [0])  # Stale ones count here.
         if (copies := max([usual, *(len(each.members) for each in placements)])) > mode.copies:
-            logger.warning(
-                "The volumes have %d copies, so --copies is set to that.", copies
-            )  # Or they would be dropped.
+            # Otherwise the copies above --copies would be dropped.
+            logger.warning("The volumes have %d copies, so --copies is set to that.", copies)
             edits.append(ChangeRecord(MODE_ID, {"copies": copies, "min_copies": max(2, mode.min_copies)}))
         term.commit(edits)
         after = term.census.survey(term.maps.last)

@@ -16,7 +16,7 @@ from hayrick.cluster.stamping import Stamping
 from hayrick.cluster.survey import Survey
 from hayrick.cluster.term import Term
 from hayrick.directory import planner
-from hayrick.directory.running import WAIT_NS, Run
+from hayrick.directory.running import WAIT_NS, Run, identity
 from hayrick.model import SECOND_NS
 from hayrick.reports import Task
 from hayrick.volume.audit import Job
@@ -75,7 +75,7 @@ class ClusterTasks:
 
     def _start(self, survey: Survey, waiting: list[Task], running: set[Hashable]) -> None:
         self._runs = runs = {key: run for key, run in self._runs.items() if key in running}
-        self._wanted = wanted = set(map(_key, _in_turn(survey, waiting)))
+        self._wanted = wanted = set(map(identity, _in_turn(survey, waiting)))
 
         def lane(task: Task) -> Hashable:
             """Repairs have lanes of their own."""
@@ -88,7 +88,7 @@ class ClusterTasks:
         streams = sum(bool(run.task.target) for run in runs.values())
         taken = {run.task.volume for run in runs.values() if run.task.kind in _REWRITING}
         for task in sorted(waiting, key=lambda task: not planning.is_urgent(task)):
-            key, is_rewriting = _key(task), task.kind in _REWRITING
+            key, is_rewriting = identity(task), task.kind in _REWRITING
             if key in runs or key not in wanted or (is_rewriting and task.volume in taken):
                 continue
             if task.target and not planning.is_urgent(task) and streams >= STREAMS_MAX:
@@ -123,7 +123,3 @@ def _in_turn(survey: Survey, waiting: list[Task]) -> Iterator[Task]:
         yield from nsmallest(1, (task for task in waiting if task.kind == kind), key=planner.turn)
     scrubs = {int(task.volume, 16): task for task in sorted(waiting, key=planner.turn) if task.kind == "scrub"}
     yield from (scrubs[each] for each in planner.scrubs_apart(scrubs, survey.cluster.stores_of))
-
-
-def _key(task: Task) -> Hashable:
-    return task.kind, task.volume, task.created_ns

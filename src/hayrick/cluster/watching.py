@@ -19,9 +19,7 @@ logger = logging.getLogger(__name__)
 
 _RETRY_S = 0.1
 _HEARTBEAT_GAP_S = 0.005
-_PROBES_IN_A_ROW = (
-    3  # One bad needle is for a scrub to mend. It takes a run of them to call a machine failing, or well.
-)
+_PROBES_IN_A_ROW = 3  # One bad needle is for a scrub. It takes a run of them to call a machine failing, or well.
 _WEIGHT_CHANGE = 1.3  # A smaller change is not worth an edit.
 
 

@@ -54,9 +54,7 @@ class Placement:
             if folder.volume(volume_id).log.stat().st_size < volume_bytes and (claim := self._try_claim(volume_id)):
                 with suppress(Error):
                     (length, totals, gap_bytes), failed = self._store.volume(volume_id).note()
-                    is_stray = totals.next_key and not self._catalog.has_volume(
-                        volume_id
-                    )  # Listing it would hide that.
+                    is_stray = totals.next_key and not self._catalog.has_volume(volume_id)  # Listing would hide that.
                     if not (failed or gap_bytes or is_stray or is_full(length, totals.next_key, volume_bytes)):
                         return claim
                 claim[1].release()

@@ -1,7 +1,7 @@
 """One task while it runs: its steps, its pace and the record of its progress."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import closing
 
 from msgspec.structs import replace
@@ -35,6 +35,11 @@ def while_current(is_current: Callable[[], bool], job: Job) -> Job:
     return COMPACTED_MEANWHILE
 
 
+def identity(task: Task) -> Hashable:
+    """The same through all its progress, and another for a task that takes its place."""
+    return task.kind, task.volume, task.created_ns
+
+
 class Run:
     def __init__(
         self,
@@ -51,9 +56,6 @@ class Run:
         self._now_ns = now_ns
         self._job: Job | None = None
         self._bytes_counted = task.bytes_done
-
-    def is_of(self, task: Task) -> bool:
-        return (task.kind, task.volume, task.created_ns) == (self.task.kind, self.task.volume, self.task.created_ns)
 
     def note_damage(self) -> None:
         self.task = replace(self.task, found_damage=True)

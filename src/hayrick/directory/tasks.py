@@ -13,7 +13,7 @@ from hayrick.catalog.edits import QueueTask
 from hayrick.directory import planner
 from hayrick.directory.jobs import job_for, remove_leftovers
 from hayrick.directory.local import LocalDirectory
-from hayrick.directory.running import Run
+from hayrick.directory.running import Run, identity
 from hayrick.errors import disk_errors
 from hayrick.model import SECOND_NS
 from hayrick.reports import Task, TaskKind
@@ -94,7 +94,7 @@ class Tasks:
         waiting = self._catalog.tasks(unfinished_only=True)
         for kind in get_args(TaskKind):
             first = min((task for task in waiting if task.kind == kind), key=planner.turn, default=None)
-            if kind in self._runs and not (first and self._runs[kind].is_of(first)):
+            if kind in self._runs and not (first and identity(first) == identity(self._runs[kind].task)):
                 self._runs.pop(kind).close()
             if first and kind not in self._runs:
                 self._runs[kind] = Run(first, self._begin, self._directory.commit_from_reserve, self._now_ns)

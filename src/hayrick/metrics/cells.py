@@ -55,6 +55,8 @@ class Notice:
             self._memory[: len(record)] = record
 
     def read(self) -> bytes:
-        length, crc = _NOTICE_HEADER.unpack_from(self._memory)
-        text = self._memory[_NOTICE_HEADER.size : _NOTICE_HEADER.size + length]
-        return text if crc32c(text) == crc else b""
+        for _ in range(2):  # The first try may meet a writer.
+            length, crc = _NOTICE_HEADER.unpack_from(self._memory)
+            if crc32c(text := self._memory[_NOTICE_HEADER.size : _NOTICE_HEADER.size + length]) == crc:
+                return text
+        return b""

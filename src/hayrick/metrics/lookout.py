@@ -15,8 +15,8 @@ from hayrick.metrics.gauges import Gauge, single
 
 logger = logging.getLogger(__name__)
 
-VOLUMES_ALWAYS_FRESH = 100
-REUSE_S_PER_VOLUME, REUSE_S_MAX = 0.01, 60  # A look goes through every volume.
+_VOLUMES_ALWAYS_FRESH = 100
+_REUSE_S_PER_VOLUME, _REUSE_S_MAX = 0.01, 60  # A look goes through every volume.
 
 Look = Callable[[], tuple[list[Gauge], int]]  # Also gives the number of volumes.
 
@@ -28,8 +28,8 @@ class _Sight(NamedTuple):
 
     @property
     def reuse_s(self) -> float:
-        is_costly = self.volume_count > VOLUMES_ALWAYS_FRESH
-        return min(self.volume_count * REUSE_S_PER_VOLUME, REUSE_S_MAX) if is_costly else 0
+        is_costly = self.volume_count > _VOLUMES_ALWAYS_FRESH
+        return min(self.volume_count * _REUSE_S_PER_VOLUME, _REUSE_S_MAX) if is_costly else 0
 
 
 class Lookout:
@@ -81,5 +81,5 @@ class Lookout:
             self.has_failed = False
 
     def _last(self) -> _Sight | None:
-        packed = self._notice.read() or self._notice.read()  # The first may have met a writer.
+        packed = self._notice.read()
         return msgpack.decode(packed, type=_Sight) if packed else None

@@ -11,8 +11,8 @@ from hayrick.metrics import requests
 from hayrick.metrics.cells import Notice, added
 from hayrick.metrics.requests import DURATION, RECEIVED, SENT, STATUS_AT
 
-INTERVAL_S = 10
-HISTORY_S = 3600
+_INTERVAL_S = 10
+_HISTORY_S = 3600
 _FIRST_INTERVAL_S = 1  # Until one whole interval has passed, so that a new server has something to show.
 _NOT_TRAFFIC = ("console", "admin")
 _HISTORY = Notice(64 * KiB)  # A sample takes 73 bytes.
@@ -41,7 +41,7 @@ def recent() -> list[Sample]:
 
     The server's first 10 seconds have a sample each. The console's requests, scrapes and the like are left out.
     """
-    packed = _HISTORY.read() or _HISTORY.read()  # The first may have met the sampler at work.
+    packed = _HISTORY.read()
     return msgpack.decode(packed, type=list[Sample]) if packed else []
 
 
@@ -55,11 +55,11 @@ class Sampler:
 
     def step(self, now_s: float) -> None:
         span_s = now_s - self._last_s
-        if span_s < (INTERVAL_S if self._last_s - self._began_s >= INTERVAL_S else _FIRST_INTERVAL_S):
+        if span_s < (_INTERVAL_S if self._last_s - self._began_s >= _INTERVAL_S else _FIRST_INTERVAL_S):
             return
         before, self._totals, self._last_s = self._totals, requests.TABLE.totals(), now_s
         self._samples.append(_sample(list(map(sub, self._totals, before)), now_s, span_s))
-        while self._samples[0].end_s <= now_s - HISTORY_S:
+        while self._samples[0].end_s <= now_s - _HISTORY_S:
             self._samples.popleft()
         _HISTORY.post(msgpack.encode(list(self._samples)))
 

@@ -23,6 +23,7 @@ from hayrick.volume.volume import Volume
 
 _IDLE_NS_MAX = 120 * SECOND_NS
 _SLICE_NS = SECOND_NS // 5
+_WRITTEN = Step(0, 0)  # From a rewrite whose new file has caught up.
 
 Steps = Generator[Step, None, Verdict]
 
@@ -154,6 +155,3 @@ class Jobs:
             self._rewrites.pop(place, None)
             with suppress(Error), volume.locked():  # Not while a stamp is putting them in place.
                 remove_drafts(self._host, volume.files)
-
-
-_WRITTEN = Step(0, 0)

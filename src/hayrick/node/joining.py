@@ -13,6 +13,8 @@ from hayrick.store.folder import Folder
 
 logger = logging.getLogger(__name__)
 
+Register = Callable[[Hello], Welcome]
+
 
 class Joining:
     """Nothing is written to a folder until the cluster has accepted it."""
@@ -25,7 +27,7 @@ class Joining:
         self._disks: list[DiskHello] = []
         self.folders = [Folder(host, root) for root in dict.fromkeys(root.resolve() for root in roots)]
 
-    def join(self, register: Callable[[Hello], Welcome]) -> None:
+    def join(self, register: Register) -> None:
         """Afterwards `folders` are those that can be used."""
         disks = self._each_usable(self._look)
         if len(ids := [disk.id for disk in disks if disk.id]) > len(set(ids)):

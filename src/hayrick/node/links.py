@@ -31,7 +31,7 @@ class Unreachable(Unavailable):
     """The store did not answer. It may have done what it was asked."""
 
 
-class NotReached(Unreachable, Refused):
+class _NotReached(Unreachable, Refused):
     """The call was never sent."""
 
 
@@ -84,7 +84,7 @@ class Pending(Generic[Answer]):
         try:
             connection = links.take(url, timeout_s)
         except (OSError, http.client.HTTPException) as error:
-            self._outcome = NotReached(self._describe(error))
+            self._outcome = _NotReached(self._describe(error))
             return
         try:
             frames.send(connection.socket, call)

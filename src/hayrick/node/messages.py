@@ -37,20 +37,20 @@ class PastTheEnd(errors.NotFound):
     """The copy has no such key, which means something only if it is known to be current."""
 
 
-_KINDS: list[type[errors.Error]] = [
-    *(
-        Refused,
-        Cold,
-        PastTheEnd,
-        VolumeFull,
-        PartOfAPhoto,
-        errors.Unavailable,
-        errors.NotFound,
-        errors.Corrupt,
-        errors.NoSpace,
-    ),
-    *(errors.PreconditionFailed, errors.Unsupported, errors.Error),
-]
+_KINDS: tuple[type[errors.Error], ...] = (  # Each comes before its base class.
+    Refused,
+    Cold,
+    PastTheEnd,
+    VolumeFull,
+    PartOfAPhoto,
+    errors.Unavailable,
+    errors.NotFound,
+    errors.Corrupt,
+    errors.NoSpace,
+    errors.PreconditionFailed,
+    errors.Unsupported,
+    errors.Error,
+)
 _KIND_BY_NAME = {kind.__name__: kind for kind in _KINDS}
 
 

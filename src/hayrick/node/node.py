@@ -17,8 +17,7 @@ from hayrick.node.messages import AnyCall, Copy, Refused, Report
 from hayrick.node.news import News
 from hayrick.node.pulling import Pulling
 from hayrick.node.reading import Reading
-from hayrick.node.shelf import Shelf
-from hayrick.node.shelves import Shelves
+from hayrick.node.shelf import Shelf, Shelves
 from hayrick.node.writing import Writing
 from hayrick.store.folder import Folder
 from hayrick.topology import Upgrades
@@ -58,7 +57,7 @@ class Node:
 
     def answer(self, call: AnyCall) -> object:
         if self.must_roll_back:
-            raise _rolling_back()
+            raise rolling_back()
         if isinstance(call, messages.Heartbeat):
             return self._heartbeat(call)
         began_ns = self._host.steady_ns()
@@ -70,12 +69,10 @@ class Node:
 
     def do_chores(self) -> None:
         now_ns = self._host.steady_ns()
-        tidies, checkpoints = (
-            now_ns - self._tidied_ns >= _TIDY_EVERY_NS,
-            now_ns - self._checkpointed_ns >= _CHECKPOINT_EVERY_NS,
-        )
-        self._tidied_ns = now_ns if tidies else self._tidied_ns
-        self._checkpointed_ns = now_ns if checkpoints else self._checkpointed_ns
+        if tidies := now_ns - self._tidied_ns >= _TIDY_EVERY_NS:
+            self._tidied_ns = now_ns
+        if checkpoints := now_ns - self._checkpointed_ns >= _CHECKPOINT_EVERY_NS:
+            self._checkpointed_ns = now_ns
         self._jobs.drop_idle()
         self._reading.unpin_idle()
         for shelf in self.shelves.values():
@@ -200,7 +197,7 @@ class Node:
             raise Refused("Another gateway has taken the lead.")
         self.look_for_rollback(call.upgrades)
         if self.must_roll_back:
-            raise _rolling_back()
+            raise rolling_back()
         for shelf in self.shelves.values():
             shelf.check_alive()
             shelf.keep_up_with(call.upgrades)  # If that fails, the store counts as silent and so is not written to.
@@ -223,5 +220,5 @@ class Node:
         return self._load
 
 
-def _rolling_back() -> Refused:
+def rolling_back() -> Refused:
     return Refused("The store is being rolled back.")

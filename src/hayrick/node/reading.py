@@ -9,8 +9,7 @@ from hayrick.host import Host
 from hayrick.model import SECOND_NS, Bytes
 from hayrick.node import messages
 from hayrick.node.messages import Cold, Failure, Found, Listed, PastTheEnd, Pinned, Want
-from hayrick.node.shelf import Shelf
-from hayrick.node.shelves import Shelves
+from hayrick.node.shelf import Shelf, Shelves
 from hayrick.volume.address import unpack_address
 from hayrick.volume.announcing import announce_alone, runs_of
 from hayrick.volume.needle import Log, Needle

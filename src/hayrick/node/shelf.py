@@ -223,3 +223,10 @@ class Shelf:
     def _copy(self, replica: Replica) -> Copy:
         standing = replica.confirmed, replica.role, self._fill(replica.state), replica.is_wanted
         return Copy(self.id, replica.state, replica.file_id, replica.members, *standing, replica.tick)
+
+
+class Shelves(dict[int, Shelf]):
+    """A store's disks, by id."""
+
+    def __missing__(self, disk_id: int) -> Shelf:
+        raise Refused(f"This store has no disk {disk_id:016x}.")

@@ -12,8 +12,7 @@ from hayrick.node.changes import from_wire
 from hayrick.node.links import Links, Pending, allowing_for
 from hayrick.node.messages import Failure, Refused, Stored
 from hayrick.node.replica import Replica
-from hayrick.node.shelf import Shelf
-from hayrick.node.shelves import Shelves
+from hayrick.node.shelf import Shelf, Shelves
 from hayrick.volume.address import volume_name
 from hayrick.volume.batch import Batch, Laid, RelayedBatch
 from hayrick.volume.changes import Change, Delete, Outcome, Receipt, VolumeFull, drafts_in

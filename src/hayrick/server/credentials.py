@@ -14,8 +14,8 @@ from hayrick.host.disk import Disk
 from hayrick.node.hello import SECRET_VARIABLE
 from hayrick.wire import ACCESS_KEY_VARIABLE, SECRET_KEY_VARIABLE
 
-CREDENTIALS_FILE = "credentials.env"
-SECRET_FILE = "cluster.env"
+_CREDENTIALS_FILE = "credentials.env"
+_SECRET_FILE = "cluster.env"
 
 
 class KeyPair(NamedTuple):
@@ -31,7 +31,7 @@ def administrator(disk: Disk, folder: Path) -> tuple[KeyPair, str]:
     """The keys, and where a person can find them."""
     if os.environ.get(ACCESS_KEY_VARIABLE) or os.environ.get(SECRET_KEY_VARIABLE):
         return _key_pair(os.environ, "The environment"), f"{ACCESS_KEY_VARIABLE} and {SECRET_KEY_VARIABLE}"
-    path = folder / CREDENTIALS_FILE
+    path = folder / _CREDENTIALS_FILE
     if not path.exists():
         access_key, secret_key = generate_key_pair()
         lines = f"export {ACCESS_KEY_VARIABLE}={access_key}\nexport {SECRET_KEY_VARIABLE}={secret_key}\n"
@@ -41,7 +41,7 @@ def administrator(disk: Disk, folder: Path) -> tuple[KeyPair, str]:
 
 def check_keys_are_given(folder: Path) -> None:
     """A mirror shows its own to its source, so new ones would not do."""
-    if not (os.environ.get(ACCESS_KEY_VARIABLE) or (folder / CREDENTIALS_FILE).exists()):
+    if not (os.environ.get(ACCESS_KEY_VARIABLE) or (folder / _CREDENTIALS_FILE).exists()):
         raise Invalid(f"A mirror needs {ACCESS_KEY_VARIABLE} and {SECRET_KEY_VARIABLE} of its source's administrator.")
 
 
@@ -49,14 +49,14 @@ def given_cluster_secret(*, required: bool = False) -> str | None:
     if not (secret := os.environ.get(SECRET_VARIABLE, "").strip()) and required:
         raise Invalid(
             f"Set {SECRET_VARIABLE} to the cluster's secret. "
-            f"If the first gateway was given none, it has made one, in the file {SECRET_FILE} of its folder."
+            f"If the first gateway was given none, it has made one, in the file {_SECRET_FILE} of its folder."
         )
     return secret or None
 
 
 def cluster_secret(disk: Disk, folder: Path, *, may_generate: bool) -> tuple[str, str]:
     """The secret, and where a person can find it."""
-    path = folder / SECRET_FILE
+    path = folder / _SECRET_FILE
     if secret := given_cluster_secret(required=not (may_generate or path.exists())):
         return secret, SECRET_VARIABLE
     if not path.exists():

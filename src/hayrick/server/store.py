@@ -17,19 +17,17 @@ from hayrick.host.system import system
 from hayrick.limits import PIECE_BYTES_MAX
 from hayrick.model import SECOND_NS
 from hayrick.node.hello import Hello, Welcome
-from hayrick.node.joining import Joining
+from hayrick.node.joining import Joining, Register
 from hayrick.node.links import Links
 from hayrick.node.listener import Listener
 from hayrick.node.messages import AnyCall, Refused
-from hayrick.node.node import Node
+from hayrick.node.node import Node, rolling_back
 from hayrick.server.supervisor import STOP_SIGNALS
 
 logger = logging.getLogger(__name__)
 
 _TICK_S = 0.25
 _SILENCE_NS = 3 * SECOND_NS  # Then it registers again, since the catalog may have been rebuilt.
-
-Register = Callable[[Hello], Welcome]
 
 
 class _Stopped(Exception):
@@ -94,7 +92,7 @@ class StoreProcess:
 
     def _answer(self, call: AnyCall) -> object:
         if self._stopping or (node := self._node) is None:
-            raise Refused("The store is stopping." if self._stopping else "The store is being rolled back.")
+            raise Refused("The store is stopping.") if self._stopping else rolling_back()
         return node.answer(call)
 
     def _register_patiently(self, hello: Hello) -> Welcome:
