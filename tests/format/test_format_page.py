@@ -10,8 +10,10 @@ from crc32c import crc32c
 
 import hayrick
 from hayrick.accounts import ADMINISTRATOR
+from hayrick.host.disk import Disk
 from hayrick.objects.heads import Target
 from hayrick.objects.local_box import LocalBox
+from hayrick.volume.mark import Mark
 from tests.storage.ledger import put_object
 from tests.storage.parts import complete, put_part
 from tests.storage.writers import OpenFile, rename
@@ -143,3 +145,12 @@ def test_the_page_describes_parts_checksums_and_the_watermark(tmp_path):
     watermark = (tmp_path / "current/WATERMARK").read_bytes()
     assert struct.unpack_from("<QI", watermark) == (last_edit, crc32c(watermark[:8]))
     assert struct.unpack_from("=Q", watermark, 16) == (1,)
+
+
+def test_the_page_describes_the_ceiling_and_the_fence(tmp_path):
+    mark = Mark(Disk().create(path := tmp_path / "lock"), 1)
+    mark.set_ceiling(8192)
+    mark.raise_fence(77)
+    ceiling, *fences = struct.unpack_from("<QQIQI", path.read_bytes(), 256)
+    assert divmod(ceiling, 1 << 40) == (crc32c(struct.pack("<Q", 8192)) % (1 << 24), 8192)
+    assert fences == [77, crc32c(struct.pack("<Q", 77))] * 2

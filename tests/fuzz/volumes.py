@@ -216,7 +216,7 @@ def indexes(folder: Path):
         if way == "index":
             rot(random, index, 0, _SLOTS_AT + 8 * len(sample.addresses))
         elif way == "mark":
-            rot(random, mark, *random.choice([(0, 124), (256, 272)]))
+            rot(random, mark, *random.choice([(0, 124), (256, 288)]))
         elif way == "length":
             file = random.choice([index, mark])
             file[random.randrange(400) :] = bytes(random.choice([0, 0, 5000]))

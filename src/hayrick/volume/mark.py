@@ -5,8 +5,13 @@
 The position moves only after a sync, so however stale it is, the log was durable up to there. That is what tells
 damage, which is kept and reported, from a torn last write, which is cut off.
 
-In a cluster, fence:u64 | ceiling:u64 follow at offset 256. The whole mark lies in one sector. The ceiling's top 24
-bits check the rest, since damage that passed for one would cut the log short. Being one word, it changes in one store.
+In a cluster, these follow at offset 256. The whole mark lies in one sector.
+
+    ceiling:u64 | fence:u64 | crc:u32 | fence:u64 | crc:u32
+
+The ceiling's top 24 bits check the rest, since damage that passed for one would cut the log short. Being one word, it
+changes in one store. The fence is kept twice, so that neither a flipped bit nor a death halfway through raising it
+takes a promise back.
 """
 
 import struct
@@ -23,8 +28,8 @@ _FILE_BYTES = 512
 _SUSPECT = 8
 _FIELDS = struct.Struct("<QQQ")
 _NOTE = slice(16, 16 + _FIELDS.size + POSITION_BYTES + SEAL_BYTES)
-_WORDS = slice(256, 272)
-_FENCE, _CEILING = range(2)
+_CEILING = slice(256, 264)
+_FENCES = slice(264, 276), slice(276, 288)
 _CEILING_BITS = 40
 
 
@@ -44,7 +49,7 @@ class Mark:
         self._mapping = file.map(_FILE_BYTES)
         # Readers compare this with the value that they opened the volume under, after each slot they read.
         self.generation = memoryview(self._mapping)[:8].cast("Q")
-        self._words = memoryview(self._mapping)[_WORDS].cast("Q")
+        self._ceiling = memoryview(self._mapping)[_CEILING].cast("Q")
 
     def retire_files(self) -> None:
         """Makes every process reopen the log and the index. Call it before replacing either."""
@@ -61,21 +66,23 @@ class Mark:
     @property
     def fence(self) -> int:
         """This copy has promised to take no batch and no stamp under a lower number."""
-        return self._words[_FENCE]
+        return max(int.from_bytes(unseal(self._mapping[each]) or b"", "little") for each in _FENCES)
 
     def raise_fence(self, fence: int) -> None:
-        self._words[_FENCE] = max(fence, self.fence)
+        record = seal(max(fence, self.fence).to_bytes(8, "little"))
+        for each in _FENCES:
+            self._mapping[each] = record
         self.sync()
 
     @property
     def ceiling(self) -> int:
         """Unless it is 0, whatever the log holds past it must be cut off before anything else is done."""
-        word = self._words[_CEILING]
+        word = self._ceiling[0]
         length = word % (1 << _CEILING_BITS)
         return length if word and word == _checked(length) else 0
 
     def set_ceiling(self, length: int) -> None:
-        self._words[_CEILING] = length and _checked(length)
+        self._ceiling[0] = length and _checked(length)
         self.sync()
 
     def forget_note(self) -> None:
