@@ -247,7 +247,7 @@ class FakeDisk(Disk):
         self.alive = False
         self._vfs.shut()
         for lock in self._locks:
-            lock._close()
+            lock.close()
 
     def check_alive(self) -> None:
         if not self.alive:

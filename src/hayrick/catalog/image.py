@@ -24,6 +24,7 @@ from hayrick.model import Bytes
 from hayrick.volume.superblock import FORMAT_VERSION, check_format_version
 
 PAGE_ROWS = 500
+ROW_ORDERS = {"tasks": "ORDER BY rowid", "edits": "ORDER BY number DESC LIMIT 1"}
 
 _MAGIC = b"HAYRICKC"
 _START = struct.Struct("<8sI")
@@ -78,9 +79,8 @@ def pages_of(paged: Paged) -> Iterator[Page]:
 
 
 def _select_rows(table: str) -> str:
-    order = {"tasks": "ORDER BY rowid", "edits": "ORDER BY number DESC LIMIT 1"}.get(table, "")
     columns = ", ".join(f'"{each.name}"' for each in columns_by_table()[table])
-    return f"SELECT {columns} FROM {table} {order}"
+    return f"SELECT {columns} FROM {table} {ROW_ORDERS.get(table, '')}"
 
 
 def encode_image(cover: Cover, pages: Iterable[Page], format_version: int = FORMAT_VERSION) -> Iterator[bytes]:

@@ -18,7 +18,7 @@ from hayrick.host.disk import Disk
 from hayrick.limits import MiB
 from hayrick.model import Bytes
 
-IN_USE, OF_ANOTHER_CLUSTER = "FolderInUse", "AnotherCluster"
+OF_ANOTHER_CLUSTER = "AnotherCluster"
 
 _NAME = re.compile(r"checkpoint-([0-9]+)-([0-9a-f]{32})\.image")
 _WRITEBACK_BYTES = 1 * MiB  # Or the sync at the end would hold up the other writers of that disk.
@@ -96,7 +96,7 @@ class ImageFolder:
         disk.make_folder(path)
         self._lock = disk.lock(path / "checkpoint.lock")
         if not self._lock.acquire(wait=False):
-            raise Unavailable(f"Another checkpoint is being written to {path}.", IN_USE)
+            raise Unavailable(f"Another checkpoint is being written to {path}.", "FolderInUse")
 
     def images(self) -> list[Path]:
         """Newest first. Raises if any is another cluster's."""

@@ -1,6 +1,5 @@
 """Moves a whole catalog from SQLite to PostgreSQL."""
 
-import math
 from collections.abc import Callable
 from contextlib import closing
 
@@ -33,8 +32,7 @@ def copy_catalog(source: Catalog, target: Catalog, progress: Progress | None = N
             return
         if any(session.rows(f"SELECT 1 FROM {table} LIMIT 1") for table in counts if table != "cluster"):
             raise Conflict("That database holds a catalog that is in use. Copy into an empty one.")
-        session.statement_s_max = math.inf
-        session.run_script("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on")
+        session.allow_whole_tables()
         session.run("DELETE FROM cluster")
         _copy_tables(source, session, sum(counts.values()), progress or (lambda done, total: None))
         if _identity(source) != identity:
@@ -60,9 +58,9 @@ def _identity(source: SqliteCatalog) -> tuple[object, ...]:
 
 def _copy_tables(source: SqliteCatalog, session: Session, total: int, progress: Progress) -> None:
     done = 0
-    for table, columns in columns_by_table().items():
+    for table in columns_by_table():
         order = "ORDER BY rowid" if table == "tasks" else ""  # Their order is that of the queue.
         with closing(source.pages(f"SELECT * FROM {table} {order}", _PAGE_ROWS)) as pages:
             for page in pages:
-                session.copy_into(table, [each.name for each in columns], page)
+                session.copy_into(table, page)
                 progress(done := done + len(page), total)

@@ -37,10 +37,6 @@ def decode_following(packed: bytes | None) -> Following | None:
     return msgspec.msgpack.decode(packed, type=Following) if packed else None
 
 
-def unpack_tags(packed: bytes | None) -> Tags:
-    return _decode_tags(packed) if packed else {}
-
-
 class Row(NamedTuple):
     name: bytes
     head: bytes
@@ -57,7 +53,7 @@ class Row(NamedTuple):
 
     @property
     def tags(self) -> Tags:
-        return unpack_tags(self.packed_tags)
+        return _decode_tags(self.packed_tags) if self.packed_tags else {}
 
     @property
     def posix(self) -> Posix:

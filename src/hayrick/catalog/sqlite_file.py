@@ -15,9 +15,13 @@ def draft_of(path: Path) -> Path:
     return path.with_name(path.name + ".tmp")
 
 
+def side_files(path: Path) -> list[Path]:
+    return [path.with_name(path.name + suffix) for suffix in SIDE_FILES]
+
+
 def create_empty(disk: Disk, path: Path) -> None:
-    for suffix in ("", *SIDE_FILES):
-        disk.remove(path.with_name(path.name + suffix))
+    for each in (path, *side_files(path)):
+        disk.remove(each)
     disk.publish(path, [], private=True)  # It will hold secret keys, and SQLite gives its side files the same mode.
 
 

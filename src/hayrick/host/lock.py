@@ -35,7 +35,7 @@ class Lock:
                     _open_locks.add(self)
             fcntl.flock(self._fd, self._mode if wait else self._mode | fcntl.LOCK_NB)
         except BaseException as error:
-            self._close()  # An interrupt may have come just after the lock was granted.
+            self.close()  # An interrupt may have come just after the lock was granted.
             self._threads.release()
             if isinstance(error, BlockingIOError):
                 return False
@@ -49,7 +49,11 @@ class Lock:
 
     def close(self) -> None:
         """Gives the lock up for good, whether or not it is held."""
-        self._close()
+        fd, self._fd = self._fd, None
+        if fd is not None:
+            os.close(fd)
+
+    __del__ = close
 
     def __enter__(self) -> None:
         self.acquire()
@@ -57,17 +61,10 @@ class Lock:
     def __exit__(self, *_: object) -> None:
         self.release()
 
-    def _close(self) -> None:
-        fd, self._fd = self._fd, None
-        if fd is not None:
-            os.close(fd)
-
-    __del__ = _close
-
 
 def _drop_inherited_locks() -> None:
     for lock in _open_locks:
-        lock._close()
+        lock.close()
         lock._threads = threading.Lock()
     _opening.release()
 

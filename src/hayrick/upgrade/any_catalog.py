@@ -14,11 +14,11 @@ from crc32c import crc32c
 
 from hayrick.catalog.connections import Connection
 from hayrick.catalog.edits import Edit
-from hayrick.catalog.image import PAGE_ROWS, Cover, EditMark, Image, Page, Paged, encode_image
+from hayrick.catalog.image import PAGE_ROWS, ROW_ORDERS, Cover, EditMark, Image, Page, Paged, encode_image
 from hayrick.catalog.records import decode_lease, decode_mode
 from hayrick.catalog.schema import columns_by_table
 from hayrick.catalog.sqlite import SqliteCatalog
-from hayrick.catalog.sqlite_file import SIDE_FILES, create_catalog
+from hayrick.catalog.sqlite_file import create_catalog, side_files
 from hayrick.catalog.watermark import Watermark
 from hayrick.errors import Corrupt, Unavailable
 from hayrick.host import Host
@@ -30,7 +30,6 @@ from hayrick.volume.superblock import FORMAT_VERSION
 
 SET_MODE = f"""INSERT INTO map VALUES ({MODE_ID}, (SELECT coalesce(max(version), 0) + 1 FROM map), ?)
     ON CONFLICT (id) DO UPDATE SET version = excluded.version, record = excluded.record"""
-_ORDERS = {"tasks": "ORDER BY rowid", "edits": "ORDER BY number DESC LIMIT 1"}
 
 
 class AnyCatalog(ABC):
@@ -69,7 +68,7 @@ class AnyCatalog(ABC):
         return decode_mode(rows[0][0] if rows else None)
 
     def last_edit(self) -> EditMark:
-        rows = self.rows(f"SELECT number, record FROM edits {_ORDERS['edits']}")
+        rows = self.rows(f"SELECT number, record FROM edits {ROW_ORDERS['edits']}")
         return EditMark(rows[0][0], crc32c(rows[0][1])) if rows else EditMark()
 
     def records_after(self, number: int) -> Iterator[tuple[int, bytes]]:
@@ -90,7 +89,7 @@ class AnyCatalog(ABC):
             pages = (
                 Page(table, page)
                 for table, names in columns.items()
-                for page in paged(f"SELECT {', '.join(names)} FROM {table} {_ORDERS.get(table, '')}")
+                for page in paged(f"SELECT {', '.join(names)} FROM {table} {ROW_ORDERS.get(table, '')}")
             )
             yield from encode_image(cover, pages, version)
 
@@ -127,7 +126,7 @@ class AnySqlite(AnyCatalog):
         if self.format_version():  # The old one must be whole without its write-ahead log, in case this stops here.
             self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
         self.close()
-        for path in (watermark, folder.watermark, *(Path(f"{folder.catalog}{each}") for each in SIDE_FILES)):
+        for path in (watermark, folder.watermark, *side_files(folder.catalog)):
             disk.remove(path)
         disk.sync_folder(folder.current)
         disk.sync_folder(folder.root)
@@ -152,8 +151,8 @@ class AnySqlite(AnyCatalog):
 
 def build_sqlite(host: Host, folder: Folder, path: Path, watermark: Path, image: Image, then: Sequence[Edit]) -> None:
     """Makes a catalog that is all in that one file."""
-    disk, side_files = host.disk, [Path(f"{path}{each}") for each in SIDE_FILES]
-    for each in (*side_files, path, watermark):
+    disk = host.disk
+    for each in (*side_files(path), path, watermark):
         disk.remove(each)
     disk.sync_folder(path.parent)
     create_catalog(disk, path, image.cover.cluster_id)

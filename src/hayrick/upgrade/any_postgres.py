@@ -61,7 +61,7 @@ class AnyPostgres(AnyCatalog):
             session.run_script(tables_script())
             session.run("INSERT INTO versions VALUES (?, 0)", FORMAT_VERSION)
             for page in image.pages():
-                session.copy_into(page.table, [each.name for each in columns_by_table()[page.table]], page.rows)
+                session.copy_into(page.table, page.rows)
             session.run_script(f"ANALYZE {', '.join(columns_by_table())}")
             apply_after_load(PostgresTransaction(session, then), then, EDITS_KEPT)
 

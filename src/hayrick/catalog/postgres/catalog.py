@@ -14,7 +14,7 @@ from hayrick.catalog.postgres.pool import QUEUE_AS_A_WRITER, Pool
 from hayrick.catalog.postgres.roll import PostgresRoll
 from hayrick.catalog.postgres.session import Session
 from hayrick.catalog.postgres.transaction import PostgresTransaction
-from hayrick.catalog.schema import TABLES, columns_by_table
+from hayrick.catalog.schema import TABLES
 from hayrick.host import Host
 
 SETTINGS_REUSE_S = 0.2
@@ -39,7 +39,7 @@ class PostgresCatalog(Catalog):
                 session.run(f"DELETE FROM {table}")
             for page in pages:
                 if page.table in tables:
-                    session.copy_into(page.table, [each.name for each in columns_by_table()[page.table]], page.rows)
+                    session.copy_into(page.table, page.rows)
             session.run_script(f"ANALYZE {', '.join(tables)}")
             session.run_script(QUEUE_AS_A_WRITER)  # Only now, since a leader must go on renewing its lease.
             self._apply(then, apply_after_load, session)

@@ -5,7 +5,6 @@ be down, calls fail at once, and a thread looks for it until it is back.
 """
 
 import asyncio
-import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -26,8 +25,7 @@ from hayrick.errors import Corrupt, Error, NoSpace, Unavailable
 
 T = TypeVar("T")
 
-WRITERS_LOCK = int.from_bytes(b"hayrick")
-
+_WRITERS_LOCK = int.from_bytes(b"hayrick")
 _READERS_MAX = 3
 _PROBE_EVERY_S = 0.2
 _FAILURES = (*DRIVER_ERRORS, Silent, Overdue)
@@ -40,11 +38,10 @@ _CONNECTION_LOST = (
     asyncpg.IdleInTransactionSessionTimeoutError,
     asyncpg.ReadOnlySQLTransactionError,  # It is no longer the primary.
 )
-QUEUE_AS_A_WRITER = f"""SELECT pg_advisory_xact_lock({WRITERS_LOCK}),
+QUEUE_AS_A_WRITER = f"""SELECT pg_advisory_xact_lock({_WRITERS_LOCK}),
     set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)"""
 # Each statement must see what the lock's last holder committed, which a snapshot from before the wait would not.
 _BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; {QUEUE_AS_A_WRITER}"
-_FOR_WHOLE_TABLES = "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on"
 
 
 class Pool(Reader):
@@ -84,8 +81,8 @@ class Pool(Reader):
         """For work on whole tables. It has a session of its own and no limit of time, and is tried only once."""
         session = Session(self._server)
         try:
-            session.statement_s_max = math.inf
-            session.run_script(f"BEGIN ISOLATION LEVEL {isolation}; {_FOR_WHOLE_TABLES}")
+            session.run_script(f"BEGIN ISOLATION LEVEL {isolation}")
+            session.allow_whole_tables()
             yield session
             session.run_script("COMMIT")
         except _FAILURES as error:

@@ -3,15 +3,14 @@
 from hayrick.catalog.reader import Reader
 from hayrick.catalog.roll import Member
 
-SILENCE_S_MAX = 86_400
-
+_SILENCE_S_MAX = 86_400
 _REPLACED_S = 10  # For one whose address the signer has now: with a new folder, a gateway has a new name.
 _SILENCE_S = "extract(epoch FROM now() - signed_at)::FLOAT8"
 _WITHOUT_WAITING = "RETURNING set_config('synchronous_commit', 'off', true)"
 _SIGN = f"""INSERT INTO gateways VALUES (?1, ?2, ?3, ?4, now())
     ON CONFLICT (name) DO UPDATE SET url = ?2, machine = ?3, zone = ?4, signed_at = now() {_WITHOUT_WAITING}"""
 _STRIKE_OFF = f"""DELETE FROM gateways
-    WHERE {_SILENCE_S} > CASE WHEN url = ? AND machine = ? THEN {_REPLACED_S} ELSE {SILENCE_S_MAX} END
+    WHERE {_SILENCE_S} > CASE WHEN url = ? AND machine = ? THEN {_REPLACED_S} ELSE {_SILENCE_S_MAX} END
     {_WITHOUT_WAITING}"""
 
 

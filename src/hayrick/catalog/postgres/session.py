@@ -5,6 +5,7 @@ switch of threads, and an idle session has no thread.
 """
 
 import asyncio
+import math
 import selectors
 from collections.abc import Awaitable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from asyncpg.prepared_stmt import PreparedStatement
 from hayrick.catalog.postgres.dialect import SCHEMA, decode_text, encode_text, translate
 from hayrick.catalog.postgres.server import DRIVER_ERRORS, Connection, Server
 from hayrick.catalog.postgres.watch import watch
+from hayrick.catalog.schema import columns_by_table
 
 T = TypeVar("T")
 
@@ -28,7 +30,7 @@ class Session:
     """It raises the driver's errors, since one of ours would pass for an edit's refusal. After one, close it."""
 
     def __init__(self, server: Server) -> None:
-        self.statement_s_max = _STATEMENT_S_MAX
+        self._statement_s_max = _STATEMENT_S_MAX
         self._server = server
         self._loop = asyncio.SelectorEventLoop(selectors.PollSelector())
         self._resolver = ThreadPoolExecutor(1, "hayrick-resolver")
@@ -66,8 +68,14 @@ class Session:
     def run_script(self, script: str) -> None:
         self._wait(self._connection.execute(script))
 
-    def copy_into(self, table: str, columns: list[str], rows: list[Any]) -> None:
+    def allow_whole_tables(self) -> None:
+        """Inside a transaction. The session has no limit of time from then on, so close it afterwards."""
+        self._statement_s_max = math.inf
+        self.run_script("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on")
+
+    def copy_into(self, table: str, rows: list[Any]) -> None:
         self._teach_text()
+        columns = [each.name for each in columns_by_table()[table]]
         self._wait(self._connection.copy_records_to_table(table, records=rows, columns=columns, schema_name=SCHEMA))
 
     def close(self) -> None:
@@ -108,7 +116,7 @@ class Session:
         self._watcher = self._loop.create_task(self._watch())
 
     async def _watch(self) -> Exception:
-        cause = await watch(self._server, self._connection.get_server_pid(), self.statement_s_max)
+        cause = await watch(self._server, self._connection.get_server_pid(), self._statement_s_max)
         self._connection.terminate()  # Cancelling would need the server, and could cut short a wait for its standby.
         return cause
 
