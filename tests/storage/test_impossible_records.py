@@ -34,7 +34,7 @@ def write(log, kind, data, key=0):
         (COMMIT, 0, bytes(75)),
         (COMMIT, 0, encode_commit(LOG_START + 8, Totals(1), b"", b"")),
         (COMMIT, 0, encode_commit(LOG_START, Totals(1 << 40), b"", b"")),
-        (COMMIT, 0, encode_commit(LOG_START, Totals(1), encode_runs([1]), b"")),
+        (COMMIT, 0, encode_commit(LOG_START, Totals(1), encode_runs({1}), b"")),
     ],
     ids=["key", "half a run", "endless run", "short commit", "late start", "key count", "run past the keys"],
 )

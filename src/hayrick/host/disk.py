@@ -57,11 +57,12 @@ class File:
             raise WouldBlock
         buffer = bytearray(length)
         try:
-            return memoryview(buffer)[: os.preadv(self.fd, (buffer,), offset, self._nowait_flag)]
+            count = os.preadv(self.fd, (buffer,), offset, self._nowait_flag)
         except OSError as error:
             if error.errno == errno.EOPNOTSUPP:
                 self._nowait_flag = None
             raise WouldBlock from None
+        return memoryview(buffer) if count == length else memoryview(buffer)[:count]
 
     def announce(self, length: int, offset: int) -> None:
         """Starts reading that range without waiting for it."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Generator, Iterator
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, cast
 
 from msgspec import Struct
 
@@ -12,8 +12,8 @@ from hayrick.limits import KiB, MiB
 from hayrick.model import Bytes
 from hayrick.volume.batch import deleted_by
 from hayrick.volume.index import DELETED, LOST, UNKNOWN
-from hayrick.volume.needle import DATA, Log, Needle
-from hayrick.volume.scan import Gap, scan
+from hayrick.volume.needle import DATA, SMALL_BYTES_MAX, TOMBSTONE, Log, Needle, Streak
+from hayrick.volume.scan import Gap, scan, skim
 from hayrick.volume.superblock import LOG_START
 from hayrick.volume.view import View
 from hayrick.volume.volume import Volume
@@ -26,10 +26,10 @@ LIVE: Final = 1
 DEAD: Final = 2
 GONE: Final = 3  # Its needle lies in a gap.
 
+_DEAD_FATE = bytes([DEAD])
 _WINDOW_BYTES = 4 * MiB  # Well past the readahead, so that the disk has several requests at once.
 _FIRST_READ_BYTES = 68 * KiB
 _STEP_COST = 1 * MiB
-_NEEDLE_COST_MIN = 16 * KiB  # Small needles cost processor time rather than disk time.
 
 
 class Step(NamedTuple):
@@ -65,7 +65,7 @@ def with_a_sound_index(volume: Volume, attempt: Callable[[], Job]) -> Job:
 
 
 def cost_of(length: int, needle_count: int) -> int:
-    return max(length, needle_count * _NEEDLE_COST_MIN)
+    return max(length, needle_count * SMALL_BYTES_MAX)
 
 
 class Audit:
@@ -73,31 +73,44 @@ class Audit:
 
     def __init__(self, view: View, stop: int, key_count: int) -> None:
         self._index = view.index
-        self._log = sequential(view.log)
+        self._window = _Window(view.log.file)
+        self._log = Log(view.log.file, view.log.superblock, read=self._window.read)
         self._stop = stop
         self.fates = bytearray(key_count)
 
     def walk(self, start: int = LOG_START) -> Iterator[Live | Gap | Step]:
         """Only a walk from the very start settles the `fates`. Raises IndexMismatch."""
-        fates, find = self.fates, self._index.find
+        finds = scan(self._log, start, self._stop, _FIRST_READ_BYTES)
+        return cast(Iterator[Live | Gap | Step], self._judge(finds, start))
+
+    def skim(self, start: int = LOG_START) -> Iterator[Live | Streak | Gap | Step]:
+        """Like `walk`, and faster. A streak lists only its live needles."""
+        return self._judge(skim(self._log, start, self._stop, _FIRST_READ_BYTES, self._window.at_hand), start)
+
+    def keys(self, fate: int) -> Iterator[int]:
+        key = -1
+        while (key := self.fates.find(fate, key + 1)) >= 0:
+            yield key
+
+    def _judge(self, finds: Iterator[Needle | Gap | Streak], start: int) -> Iterator[Live | Streak | Gap | Step]:
         cost, saw_gap = 0, False
-        for found in scan(self._log, start, self._stop, _FIRST_READ_BYTES):
-            if isinstance(found, Gap):
+        for found in finds:
+            if isinstance(found, Needle):
+                size = found.data_start + found.size
+                if found.kind == DATA:
+                    if self._note_if_live(found.key, found.offset):
+                        yield Live(found, data_if_intact(found))
+                elif found.kind == TOMBSTONE or saw_gap:  # A commit only repeats its tombstone.
+                    for run in deleted_by(found):
+                        self.fates[run.start : run.stop] = _DEAD_FATE * len(run)
+            elif isinstance(found, Streak):
+                size = len(found.needles) * SMALL_BYTES_MAX
+                found.needles[:] = [each for each in found.needles if self._note_if_live(each[0], each[1])]
+                yield found
+            else:
                 saw_gap, size = True, found.end - found.offset
                 yield found
-            elif found.kind == DATA:
-                size = found.data_start + found.size
-                offset, length = find(found.key)
-                if length > LOST and offset == found.offset and found.key < len(fates):
-                    fates[found.key] = LIVE
-                    yield Live(found, data_if_intact(found))
-                elif length != DELETED and offset <= found.offset:
-                    raise IndexMismatch
-            else:
-                size = found.size
-                for run in deleted_by(found):
-                    fates[run.start : run.stop] = bytes([DEAD]) * len(run)
-            cost += size if size > _NEEDLE_COST_MIN else _NEEDLE_COST_MIN
+            cost += size if size > SMALL_BYTES_MAX else SMALL_BYTES_MAX
             if cost >= _STEP_COST:
                 yield Step(found.end, cost)
                 cost = 0
@@ -105,10 +118,14 @@ class Audit:
             yield from self._settle(saw_gap)
         yield Step(self._stop, cost)
 
-    def keys(self, fate: int) -> Iterator[int]:
-        key = -1
-        while (key := self.fates.find(fate, key + 1)) >= 0:
-            yield key
+    def _note_if_live(self, key: int, offset: int) -> bool:
+        slot_offset, length = self._index.find(key)
+        if length > LOST and slot_offset == offset and key < len(self.fates):
+            self.fates[key] = LIVE
+            return True
+        if length != DELETED and slot_offset <= offset:
+            raise IndexMismatch
+        return False
 
     def _settle(self, saw_gap: bool) -> Iterator[Step]:
         for count, key in enumerate(self.keys(DEAD), 1):
@@ -159,3 +176,6 @@ class _Window:
                 return self._file.read(length, offset)
             self._start, at = offset, 0
         return self._bytes[at : at + length]
+
+    def at_hand(self, offset: int) -> Bytes:
+        return self._bytes[offset - self._start :] if offset >= self._start else b""

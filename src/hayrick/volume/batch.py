@@ -5,11 +5,24 @@ the first record, and one bad block revives nothing.
 """
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from hayrick.model import Bytes
 from hayrick.volume.index import DELETED, LOST, Index
-from hayrick.volume.needle import COMMIT, DATA, HEADER_BYTES, OWNED, PADDING, STAMP, TOMBSTONE, Draft, Log, Needle
+from hayrick.volume.needle import (
+    COMMIT,
+    DATA,
+    HEADER_BYTES,
+    OWNED,
+    PADDING,
+    STAMP,
+    TOMBSTONE,
+    Draft,
+    Log,
+    Needle,
+    Streak,
+)
 from hayrick.volume.position import Position, Totals, sooner
 from hayrick.volume.records import COMMIT_DATA_BYTES_MIN, decode_commit, decode_runs, encode_commit, encode_runs
 from hayrick.volume.scan import Gap
@@ -67,10 +80,16 @@ class Batch:
         """Takes a needle from another file. `old_length` is that of the needle that it replaces here, or 0."""
         if needle.key >= self.next_key:
             self.next_key = needle.key + 1
-        own_expiry_ns = needle.own_expiry_ns if needle.expires_ns else 0  # Spares most needles a call.
-        self._place(needle.key, self.log.move(needle, data, self.end), own_expiry_ns)
+        self._place(needle.key, self.log.move(needle, data, self.end), needle.own_expiry_ns)
         if old_length:
             self._supersede(needle.key, old_length, needle.time_ns)
+
+    def copy_streak(self, streak: Streak) -> None:
+        """Its keys must be below the next key, and new to this file."""
+        self.parts += self.log.move_streak(streak, self.end)
+        for key, _, length, _ in streak.needles:
+            self.placed[key] = self.end, length
+            self.end += length
 
     def graft(self, key: int, cookie: int, time_ns: int, expires_ns: int, draft: Draft, old_length: int) -> None:
         """Takes a needle from a mirror's source. Any key that it skips is lost."""
@@ -102,8 +121,9 @@ class Batch:
             length = self._record(PADDING, time_ns, bytes(max(0, next_block - self.end - HEADER_BYTES)))
             if self._oldest_dead_ns:  # Otherwise this is a compaction's list of the dead, and would be written again.
                 self._dead_bytes += length
-        sums = self._live_count, self._live_bytes, self._dead_bytes, self._oldest_dead_ns, self.next_expiry_ns
-        totals = Totals(self.next_key, *sums, *self._stamp)
+        live_bytes = self._live_bytes + sum(map(itemgetter(1), self.placed.values()))
+        sums = self._live_count + len(self.placed), live_bytes, self._dead_bytes
+        totals = Totals(self.next_key, *sums, self._oldest_dead_ns, self.next_expiry_ns, *self._stamp)
         replaced = encode_runs(self.replaced) if self.replaced else b""
         self._record(COMMIT, time_ns, encode_commit(self.start.length, totals, deleted, replaced))
         return Position(self.end, totals, self.start.gap_bytes)
@@ -126,11 +146,7 @@ class Batch:
         self._place(key, parts, 0 if draft.flags & OWNED else expires_ns)
 
     def _place(self, key: int, parts: tuple[bytes, Bytes, bytes], own_expiry_ns: int) -> None:
-        offset = self.end
-        length = self._append(parts)
-        self.placed[key] = offset, length
-        self._live_count += 1
-        self._live_bytes += length
+        self.placed[key] = self.end, self._append(parts)
         if own_expiry_ns:
             self.next_expiry_ns = sooner(self.next_expiry_ns, own_expiry_ns)
 
@@ -152,7 +168,8 @@ class Batch:
 
     def _append(self, parts: tuple[bytes, Bytes, bytes]) -> int:
         self.parts += parts
-        length = len(parts[0]) + len(parts[1]) + len(parts[2])
+        front, data, padding = parts
+        length = len(front) + len(data) + len(padding)
         self.end += length
         return length
 

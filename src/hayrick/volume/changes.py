@@ -84,7 +84,7 @@ _LOG_BYTES_PER_KEY_MIN = 64  # Compaction frees bytes but never keys, and a dead
 
 
 def is_full(length: int, next_key: int, volume_bytes: int) -> bool:
-    return length >= volume_bytes or next_key >= min(_KEYS_MAX, volume_bytes // _LOG_BYTES_PER_KEY_MIN)
+    return length >= volume_bytes or next_key >= _KEYS_MAX or next_key >= volume_bytes // _LOG_BYTES_PER_KEY_MIN
 
 
 def drafts_in(changes: Sequence[Change]) -> list[Draft]:

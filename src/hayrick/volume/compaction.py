@@ -32,7 +32,7 @@ from hayrick.volume.audit import (
 from hayrick.volume.batch import Batch, deleted_by
 from hayrick.volume.files import VolumeFiles
 from hayrick.volume.index import LOST, UNKNOWN, Index
-from hayrick.volume.needle import DATA, Log, Needle
+from hayrick.volume.needle import DATA, Log, Needle, Streak
 from hayrick.volume.position import Position
 from hayrick.volume.scan import FRONT_GUESS_BYTES, Gap, scan
 from hayrick.volume.superblock import LOG_START, Superblock
@@ -104,10 +104,12 @@ class Rewrite:
         """Copies all but the last few writes."""
         volume, old, new, audit, length = self._volume, self._old, self._new, self._audit, self._start.length
         trail = Trail(old.log.file, length)
-        for found in audit.walk():
+        for found in audit.skim():
             if isinstance(found, Step):
                 trail.advance(found.offset)
                 yield found
+            elif isinstance(found, Streak):
+                new.copy_streak(found)
             elif refuses_damage and (isinstance(found, Gap) or found.data is None):
                 raise Corrupt(f"Volume {volume.name} is damaged.")
             elif isinstance(found, Live):
@@ -189,15 +191,17 @@ class _NewFile:
     def copy(self, needle: Needle, data: Bytes | None, in_tail: bool = False) -> None:
         if data is None:
             data = self._keep_damaged(needle)
-        if needle.offset - self._span_start >= _BATCH_SPAN_BYTES:
-            self._flush()
-            self._span_start = needle.offset
+        self._flush_if_far_from(needle.offset)
         if in_tail and needle.key in self._batch.deleted:  # A mirror has taken the key back.
             self._flush()
         batch = self._batch_without(needle.key) if in_tail else self._batch
         batch.copy(needle, data, self._length_of(needle.key) if in_tail else 0)
-        if batch.end - batch.start.length >= _BATCH_BYTES or len(batch.placed) >= _BATCH_NEEDLES:
-            self._flush()
+        self._flush_if_full()
+
+    def copy_streak(self, streak: Streak) -> None:
+        self._flush_if_far_from(streak.offset)
+        self._batch.copy_streak(streak)
+        self._flush_if_full()
 
     def carry_deletes(self, keys: list[int]) -> None:
         """A key that a log does not mention is lost, not deleted; so the dead stay listed."""
@@ -240,6 +244,16 @@ class _NewFile:
     def _length_of(self, key: int) -> int:
         offset, length = self.index.find(key)
         return self.log.needle_at(offset, FRONT_GUESS_BYTES).length if length > LOST else 0
+
+    def _flush_if_far_from(self, old_offset: int) -> None:
+        if old_offset - self._span_start >= _BATCH_SPAN_BYTES:
+            self._flush()
+            self._span_start = old_offset
+
+    def _flush_if_full(self) -> None:
+        batch = self._batch
+        if batch.end - batch.start.length >= _BATCH_BYTES or len(batch.placed) >= _BATCH_NEEDLES:
+            self._flush()
 
     def _flush(self) -> None:
         batch = self._batch

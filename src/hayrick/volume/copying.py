@@ -7,10 +7,10 @@ from hayrick.host.disk import File
 from hayrick.limits import KiB
 from hayrick.model import Bytes
 from hayrick.volume.mending import Donors, is_sound, sound_parts
-from hayrick.volume.needle import COMMIT, DATA, Log, Needle
+from hayrick.volume.needle import COMMIT, DATA, Log, Needle, Streak
 from hayrick.volume.position import Position
 from hayrick.volume.records import decode_commit
-from hayrick.volume.scan import Gap, scan
+from hayrick.volume.scan import skim
 from hayrick.volume.view import Copied, View
 
 _FIRST_READ_BYTES = 8 * KiB  # A read that crosses two windows comes from the file, so few should.
@@ -27,25 +27,27 @@ def copy_batches(
     def copy() -> Copied:
         tee = _Tee(view.log.file, windows, own.length, goal.length)
         log, end = Log(view.log.file, view.log.superblock, read=tee.read), goal._replace(gap_bytes=own.gap_bytes)
-        needles: list[Needle | Gap] | None = []
-        for found in scan(log, own.length, goal.length, _FIRST_READ_BYTES, search=tee.read):
+        needles: list[Needle | Streak] = []  # Without their bytes, which would keep the windows in memory.
+        saw_damage = False
+        for found in skim(log, own.length, goal.length, _FIRST_READ_BYTES, tee.at_hand, search=tee.read):
+            if isinstance(found, Streak):
+                needles.append(Streak(found.offset, found.end, b"", found.needles))
+                continue
             if not is_sound(found):
                 tee.fill_to(found.end)
                 for offset, parts in sound_parts(found, donors()):
                     view.log.file.write(parts, offset)
                 view.log.damage(found.offset)  # So that a scrub sees to the source, and to what is left.
-                needles = None
+                saw_damage = True
                 continue
             assert isinstance(found, Needle)
-            if needles is not None:
-                needles.append(found)
+            needles.append(found)
             if found.kind == COMMIT and found.end - own.length >= bytes_min:
                 end = Position(found.end, decode_commit(found.data()).totals, own.gap_bytes)
                 break
-            # Or it would keep its window in memory.
             found.record, found.meta = b"" if found.kind == DATA else bytes(found.record[: found.length]), b""
         tee.fill_to(end.length)
-        return end, needles
+        return end, None if saw_damage else needles
 
     reached = view.extend(own, copy).durable
     if reached.length < goal.length:  # Old data must not push out what is being read, and used pages cost less.
@@ -72,6 +74,9 @@ class _Tee:
         if offset < self._start:
             return self._file.read(length, offset)
         return self._window[offset - self._start : offset - self._start + length]
+
+    def at_hand(self, offset: int) -> Bytes:
+        return self._window[offset - self._start :] if offset >= self._start else b""
 
     def fill_to(self, offset: int) -> None:
         while self._end < min(offset, self._stop):

@@ -11,7 +11,7 @@ the needle's offset, so a needle verifies only where it was written, and never i
 
 import struct
 from collections.abc import Callable, Sequence
-from typing import Final
+from typing import Final, NamedTuple
 
 from crc32c import crc32c
 from msgspec import Struct
@@ -21,11 +21,12 @@ from hayrick.errors import Corrupt, Unsupported, WouldBlock
 from hayrick.host.disk import File
 from hayrick.model import Bytes
 from hayrick.volume.address import pack_address, volume_name
-from hayrick.volume.superblock import Superblock
+from hayrick.volume.superblock import KEY_COUNT_MAX, Superblock
 
 MAGIC: Final = b"\xa7NDL"
 ALIGNMENT: Final = 8
 CHUNK_SHIFT_DEFAULT: Final = 16
+SMALL_BYTES_MAX: Final = 16 << 10  # Up to here, a needle costs processor time rather than disk time.
 
 # Kinds. Plain integers, because an enum's lookup would be a tenth of a read.
 DATA: Final = 1
@@ -46,9 +47,11 @@ _HEADER = struct.Struct("<4sIQIIqqIBBBB")
 _LEAD = struct.Struct("<4sI")
 _COVERED = struct.Struct("<QIIqqIBBBB")
 _CRC = struct.Struct("<I")
+_unpack_header, _unpack_crc = _HEADER.unpack_from, _CRC.unpack_from
 HEADER_BYTES: Final = _HEADER.size
 _LEAD_BYTES: Final = _LEAD.size
 _FRONT_BYTES_MAX: Final = 1 << 20  # Bounds what a damaged header can make us read.
+_STREAK_NEEDLES_MAX: Final = 63
 _SEED_MODULUS: Final = (1 << 32) - 5
 _PADS: Final = [bytes(-length % ALIGNMENT) for length in range(ALIGNMENT)]
 
@@ -86,7 +89,7 @@ class Needle(Struct, gc=False):
 
     @property
     def length(self) -> int:
-        return aligned(self.data_start + self.size)
+        return (self.data_start + self.size + ALIGNMENT - 1) & -ALIGNMENT
 
     @property
     def end(self) -> int:
@@ -110,7 +113,7 @@ class Needle(Struct, gc=False):
         start = self.data_start
         if 0 < self.size <= 1 << self.chunk_shift:
             data = self.record[start : start + self.size]
-            if len(data) == self.size and crc32c(data) == _CRC.unpack_from(self.record, start - 4)[0]:
+            if len(data) == self.size and crc32c(data) == _unpack_crc(self.record, start - 4)[0]:
                 return data
         return self.read(0, self.size, wait)
 
@@ -127,6 +130,18 @@ class Needle(Struct, gc=False):
         if chunk_crcs(chunks, shift) != self.record[table + 4 * first : table + 4 * last]:
             raise self.log.damage(self.offset)
         return chunks[start - low : stop - low]
+
+
+class Streak(NamedTuple):
+    """Small data needles that lie side by side, never expire and are sound in every byte.
+
+    Whole logs are read and moved in these, since a `Needle` for each would cost more than the disk does.
+    """
+
+    offset: int
+    end: int
+    records: Bytes  # The log from `offset` on.
+    needles: list[tuple[int, int, int, int]]  # The key, offset, length and `data_start` of each.
 
 
 class Log:
@@ -150,14 +165,12 @@ class Log:
         """One read of `length` bytes, and a second only if the front is longer than that."""
         try:
             record: Bytes = self._read(length, offset) if wait else self.file.read_cached(length, offset)
-            magic, crc, cookie, key, size, time_ns, expires_ns, meta_size, kind, flags, shift, codec = (
-                _HEADER.unpack_from(record)
+            magic, crc, cookie, key, size, time_ns, expires_ns, meta_size, kind, flags, shift, codec = _unpack_header(
+                record
             )
         except (OSError, struct.error) as error:
             if wait and isinstance(error, OSError) and length > HEADER_BYTES:
-                return self.needle_at(
-                    offset, HEADER_BYTES
-                )  # The bad sector may lie past the front, or past the needle.
+                return self.needle_at(offset, HEADER_BYTES)  # The bad sector may lie past the front.
             raise self.damage(offset) if wait else WouldBlock from None
         table = HEADER_BYTES + meta_size
         data_start = table - 4 * (-size >> shift)
@@ -169,10 +182,38 @@ class Log:
             raise self.damage(offset)
         if codec:
             raise Unsupported(f"The needle is compressed by codec {codec}, which this Hayrick cannot read.")
-        meta = record[HEADER_BYTES:table]
+        meta = record[HEADER_BYTES:table] if meta_size else b""
         return Needle(
             self, offset, record, data_start, cookie, key, size, time_ns, expires_ns, meta, kind, flags, shift
         )
+
+    def streak_in(self, records: Bytes, offset: int) -> Streak:
+        """Of the log's bytes from `offset` on. It stops at anything unusual, which is for `needle_at` to judge."""
+        needles, at, stop, seed = [], 0, len(records), self._salt + offset
+        for _ in range(_STREAK_NEEDLES_MAX):
+            if at + HEADER_BYTES > stop:
+                break
+            magic, crc, _, key, size, _, expires_ns, meta_size, kind, _, shift, codec = _unpack_header(records, at)
+            data_start = HEADER_BYTES + meta_size + 4
+            start = at + data_start
+            end = (start + size + ALIGNMENT - 1) & -ALIGNMENT
+            if (
+                kind != DATA
+                or magic != MAGIC
+                or expires_ns
+                or codec
+                or key >= KEY_COUNT_MAX
+                or end > stop
+                or end - at > SMALL_BYTES_MAX
+                or not 0 < size <= 1 << shift
+                or crc32c(records[at + _LEAD_BYTES : start], (seed + at) % _SEED_MODULUS) != crc
+                or crc32c(records[start : start + size]) != _unpack_crc(records, start - 4)[0]
+                or any(records[start + size : end])
+            ):
+                break
+            needles.append((key, offset + at, end - at, data_start))
+            at = end
+        return Streak(offset, offset + at, records, needles)
 
     def read_exactly(self, length: int, offset: int, wait: bool = True) -> Bytes:
         try:
@@ -207,9 +248,16 @@ class Log:
         front = self._sign(needle.record[_LEAD_BYTES : needle.data_start], offset)
         return front, data, _PADS[(len(front) + needle.size) % ALIGNMENT]
 
+    def move_streak(self, streak: Streak, offset: int) -> list[Bytes]:
+        """Like `move`, for each of its needles in turn."""
+        parts: list[Bytes] = []
+        origin, _, records, needles = streak
+        for _, old_offset, length, data_start in needles:
+            at = old_offset - origin
+            front = self._sign(records[at + _LEAD_BYTES : at + data_start], offset)
+            parts += front, records[at + data_start : at + length]
+            offset += length
+        return parts
+
     def _sign(self, covered: Bytes, offset: int) -> bytes:
         return _LEAD.pack(MAGIC, crc32c(covered, (self._salt + offset) % _SEED_MODULUS)) + covered
-
-
-def aligned(length: int) -> int:
-    return length + -length % ALIGNMENT

@@ -4,7 +4,6 @@ start:i64 | Totals as i64 each | deleted_runs:u32 | the deleted runs | the repla
 """
 
 import struct
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from hayrick.model import Bytes
@@ -34,14 +33,10 @@ def decode_commit(data: Bytes) -> Commit:
     return Commit(start, Totals(*totals), runs[:deleted_runs], runs[deleted_runs:])
 
 
-def encode_runs(keys: Iterable[int]) -> bytes:
-    runs: list[list[int]] = []
-    for key in sorted(keys):
-        if runs and sum(runs[-1]) == key:
-            runs[-1][1] += 1
-        else:
-            runs.append([key, 1])
-    return b"".join(_RUN.pack(*run) for run in runs)
+def encode_runs(keys: set[int]) -> bytes:
+    successors = {key + 1 for key in keys}
+    firsts, stops = sorted(keys - successors), sorted(successors - keys)
+    return b"".join([_RUN.pack(first, stop - first) for first, stop in zip(firsts, stops, strict=True)])
 
 
 def decode_runs(data: Bytes) -> list[range]:

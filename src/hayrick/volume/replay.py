@@ -11,7 +11,7 @@ from hayrick.errors import Corrupt
 from hayrick.volume.address import volume_name
 from hayrick.volume.batch import deleted_by
 from hayrick.volume.index import DELETED, LOST, UNKNOWN, Index
-from hayrick.volume.needle import COMMIT, DATA, Log, Needle, aligned
+from hayrick.volume.needle import ALIGNMENT, COMMIT, DATA, Log, Needle, Streak
 from hayrick.volume.position import Position
 from hayrick.volume.records import decode_commit
 from hayrick.volume.scan import Gap, scan
@@ -43,12 +43,15 @@ def replay(log: Log, index: Index, start: Position, size: int, durable: Position
     return Replayed(applier.finish(durable), sorted(torn_deletes))
 
 
-def apply_all(log: Log, index: Index, start: Position, needles: list[Needle | Gap], end: Position) -> Position:
+def apply_all(log: Log, index: Index, start: Position, needles: list[Needle | Streak], end: Position) -> Position:
     """For whole batches that are durable, and have been scanned already."""
     applier = _Applier(log, index, start)
     index.make_room(end.totals.next_key)
     for found in needles:
-        applier.apply(found)
+        if isinstance(found, Streak):
+            applier.apply_streak(found)
+        else:
+            applier.apply(found)
     return applier.finish(end)
 
 
@@ -70,7 +73,7 @@ class _Applier:
         self._index = index
         self._length, self._totals, self._gap_bytes = start
         self._next_key = start.totals.next_key
-        self._first_new_key = self._next_key if start != Position.start_of(log.superblock) else 0
+        self._known_keys = self._next_key if start != Position.start_of(log.superblock) else 0  # All below have slots.
 
     def apply_before(self, offset: int, waiting: list[Needle | Gap]) -> None:
         for found in waiting:
@@ -79,13 +82,14 @@ class _Applier:
         waiting[:] = [found for found in waiting if found.offset >= offset]
 
     def apply(self, found: Needle | Gap) -> None:
-        self._length = aligned(found.end)
+        self._length = found.end + -found.end % ALIGNMENT
         if isinstance(found, Gap):
             self._gap_bytes += found.end - found.offset
             volume = volume_name(self._log.superblock.volume_id)
             logger.error("Volume %s has a gap: bytes %d to %d are damaged.", volume, found.offset, found.end)
         elif found.kind == DATA:
             self._advance(range(found.key, found.key + 1), found.offset, found.length)
+            self._known_keys += found.key == self._known_keys
         else:
             for run in deleted_by(found):
                 self._advance(run, found.offset, DELETED)
@@ -95,19 +99,30 @@ class _Applier:
                 for run in commit.replaced:  # Takes effect only where the replacement itself was not found.
                     self._advance(run, commit.start, LOST)
 
+    def apply_streak(self, streak: Streak) -> None:
+        """Only for needles that are later than all slots."""
+        self._length = streak.end
+        self._admit(max(streak.needles)[0] + 1)
+        for key, offset, length, _ in streak.needles:
+            self._index.store(key, offset, length)
+            self._known_keys += key == self._known_keys
+
     def finish(self, durable: Position | None) -> Position:
         if durable and durable.length >= self._length:
             self._length, self._totals = durable.length, durable.totals
         next_key = max(self._next_key, self._totals.next_key)
         self._index.make_room(next_key)
-        for key in range(self._first_new_key, next_key):
+        for key in range(self._known_keys, next_key):
             if self._index.find(key)[1] == UNKNOWN:
                 self._index.store(key, 0, LOST)
         return Position(self._length, self._totals._replace(next_key=next_key), self._gap_bytes)
 
     def _advance(self, keys: range, offset: int, length: int) -> None:
-        if keys.stop > self._next_key:
-            self._next_key = keys.stop
-            self._index.make_room(keys.stop)
+        self._admit(keys.stop)
         for key in keys:
             self._index.advance(key, offset, length)
+
+    def _admit(self, next_key: int) -> None:
+        if next_key > self._next_key:
+            self._next_key = next_key
+            self._index.make_room(next_key)

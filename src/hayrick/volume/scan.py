@@ -1,10 +1,11 @@
 """Walks a log's needles in order, and finds its way again after damage."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from hayrick.errors import Corrupt
-from hayrick.volume.needle import ALIGNMENT, COMMIT, MAGIC, TOMBSTONE, Log, Needle, Read
+from hayrick.model import Bytes
+from hayrick.volume.needle import ALIGNMENT, COMMIT, DATA, MAGIC, SMALL_BYTES_MAX, TOMBSTONE, Log, Needle, Read, Streak
 from hayrick.volume.records import is_well_formed
 from hayrick.volume.superblock import BLOCK_BYTES, KEY_COUNT_MAX
 
@@ -27,13 +28,28 @@ def scan(
 
     `search` reads the blocks after damage, in place of the file itself.
     """
-    offset = start
-    while offset < stop:
-        found: Needle | Gap | None = _needle_or_none(log, offset, first_read_bytes)
-        if found is None:
-            found = Gap(offset, _next_needle(log, offset + ALIGNMENT, stop, search or log.file.read))
+    while start < stop:
+        found = _needle_or_none(log, start, first_read_bytes) or _gap(log, start, stop, search)
         yield found
-        offset = found.end
+        start = found.end
+
+
+def skim(
+    log: Log, start: int, stop: int, first_read_bytes: int, at_hand: Callable[[int], Bytes], search: Read | None = None
+) -> Iterator[Needle | Gap | Streak]:
+    """Like `scan`, but the small needles after a small needle come as a streak.
+
+    `at_hand` gives as much of the log from an offset on as has been read already.
+    """
+    while start < stop:
+        found = _needle_or_none(log, start, first_read_bytes) or _gap(log, start, stop, search)
+        yield found
+        start = found.end
+        if isinstance(found, Needle) and found.size < SMALL_BYTES_MAX and found.kind == DATA and start < stop:
+            streak = log.streak_in(at_hand(start)[: stop - start], start)
+            if streak.needles:
+                yield streak
+                start = streak.end
 
 
 def _needle_or_none(log: Log, offset: int, first_read_bytes: int = FRONT_GUESS_BYTES) -> Needle | None:
@@ -47,8 +63,9 @@ def _needle_or_none(log: Log, offset: int, first_read_bytes: int = FRONT_GUESS_B
     return needle
 
 
-def _next_needle(log: Log, start: int, stop: int, read: Read) -> int:
+def _gap(log: Log, offset: int, stop: int, search: Read | None) -> Gap:
     """Searches a block at a time, so that a sector which the disk refuses hides only its own block."""
+    start, read = offset + ALIGNMENT, search or log.file.read
     while start < stop:
         block_end = min(start - start % BLOCK_BYTES + BLOCK_BYTES, stop)
         try:
@@ -59,7 +76,7 @@ def _next_needle(log: Log, start: int, stop: int, read: Read) -> int:
         at = block.find(MAGIC)
         while at >= 0:
             if at % ALIGNMENT == 0 and _needle_or_none(log, start + at):
-                return start + at
+                return Gap(offset, start + at)
             at = block.find(MAGIC, at + 1)
         start = block_end
-    return stop
+    return Gap(offset, stop)

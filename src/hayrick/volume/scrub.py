@@ -6,7 +6,7 @@ from collections.abc import Callable
 from hayrick.errors import disk_errors
 from hayrick.limits import MiB
 from hayrick.units import format_size
-from hayrick.volume.audit import GONE, Audit, Job, Step, with_a_sound_index
+from hayrick.volume.audit import GONE, Audit, Job, Live, Step, with_a_sound_index
 from hayrick.volume.scan import Gap
 from hayrick.volume.superblock import LOG_START, has_both_copies
 from hayrick.volume.volume import Volume
@@ -33,7 +33,7 @@ def _scrub(volume: Volume, resume_at: tuple[int, int], found_damage: Callable[[]
     if not has_both_copies(file, view.log.superblock):
         logger.error("Volume %s has lost one copy of its superblock.", volume.name)
         found_damage()
-    for found in audit.walk(start):
+    for found in audit.skim(start):
         if isinstance(found, Step):
             if found.offset >= min(forgotten_to + _FORGET_BYTES, stop) > forgotten_to:
                 file.forget(found.offset - forgotten_to, forgotten_to)
@@ -42,7 +42,7 @@ def _scrub(volume: Volume, resume_at: tuple[int, int], found_damage: Callable[[]
         elif isinstance(found, Gap):
             logger.error("Volume %s is damaged from offset %d to %d.", volume.name, *found)
             found_damage()
-        elif found.data is None:
+        elif isinstance(found, Live) and found.data is None:
             logger.error("The needle %s is damaged.", found.needle.address.hex())
             found_damage()
     if GONE in audit.fates:

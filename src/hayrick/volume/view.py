@@ -16,10 +16,10 @@ from hayrick.volume.batch import Batch
 from hayrick.volume.files import VolumeFiles
 from hayrick.volume.index import DELETED, LOG_BYTES_MAX, LOST, UNKNOWN, Index
 from hayrick.volume.mark import Mark, Note
-from hayrick.volume.needle import DATA, Log, Needle
+from hayrick.volume.needle import DATA, Log, Needle, Streak
 from hayrick.volume.position import Position
 from hayrick.volume.replay import apply_all, replay
-from hayrick.volume.scan import FRONT_GUESS_BYTES, Gap
+from hayrick.volume.scan import FRONT_GUESS_BYTES
 from hayrick.volume.superblock import Superblock, read_superblock
 
 logger = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ _COPY_BYTES = 1 * MiB
 
 # Entering refuses a copy that may not write. What it gives sends the batch on, and leaving waits for the answers.
 Relay = Callable[[Superblock, Batch, Position], AbstractContextManager[Callable[[], None]]]
-Copied = tuple[Position, list[Needle | Gap] | None]  # Where a copy ends, and its needles if none was damaged.
+Copied = tuple[Position, list[Needle | Streak] | None]  # Where a copy ends, and its needles if none was damaged.
 
 
 class View:
