@@ -15,8 +15,9 @@ HOW_TO_PIN = ".venv/bin/python -m tests.frozen.interface > tests/frozen/interfac
 
 def test_the_public_interface_is_the_pinned_one():
     pinned, present = set(PINNED.read_text().splitlines()), set(lines())
-    assert not pinned - present, f"Programs depend on these. Only if all of them still work, run: {HOW_TO_PIN}"
-    assert not present - pinned, f"These would have to be kept for good. If that is meant, run: {HOW_TO_PIN}"
+    gone, new = "\n".join(sorted(pinned - present)), "\n".join(sorted(present - pinned))
+    assert not gone, f"Programs depend on:\n{gone}\nOnly if all of that still works, run: {HOW_TO_PIN}"
+    assert not new, f"This would have to be kept for good:\n{new}\nIf that is meant, run: {HOW_TO_PIN}"
 
 
 def test_the_package_offers_just_its_public_names():
