@@ -138,8 +138,9 @@ def test_an_empty_disk_is_refused_until_resync_and_then_refilled(make_cluster):
         cluster.assert_copies_equal()
         next(iter(suspect.volumes().values())).unlink()
         with ledger.under_load():
-            before = {name: path.open("rb") for name, path in suspect.volumes().items()}
-            assert "Copied" in cluster.say("resync", suspect.url.removeprefix("http://"))
+            listed = {volume["id"] for volume in cluster.status()["volumes"]}  # Not one that is still being made.
+            before = {name: path.open("rb") for name, path in suspect.volumes().items() if name in listed}
+            assert before and "Copied" in cluster.say("resync", suspect.url.removeprefix("http://"))
         for name, old in before.items():
             with old:
                 assert suspect.volumes()[name].stat().st_ino != os.fstat(old.fileno()).st_ino
