@@ -80,7 +80,8 @@ class Batch:
         """Takes a needle from another file. `old_length` is that of the needle that it replaces here, or 0."""
         if needle.key >= self.next_key:
             self.next_key = needle.key + 1
-        self._place(needle.key, self.log.move(needle, data, self.end), needle.own_expiry_ns)
+        self.placed[needle.key] = self.end, self._append(self.log.move(needle, data, self.end))
+        self.next_expiry_ns = sooner(self.next_expiry_ns, needle.own_expiry_ns)
         if old_length:
             self._supersede(needle.key, old_length, needle.time_ns)
 
@@ -142,13 +143,10 @@ class Batch:
     def _place_draft(self, key: int, cookie: int, time_ns: int, expires_ns: int, draft: Draft) -> None:
         if draft.crcs:
             self.carried.append(self.end)
-        parts = self.log.encode(self.end, DATA, key, cookie, time_ns, expires_ns, draft)
-        self._place(key, parts, 0 if draft.flags & OWNED else expires_ns)
-
-    def _place(self, key: int, parts: tuple[bytes, Bytes, bytes], own_expiry_ns: int) -> None:
-        self.placed[key] = self.end, self._append(parts)
-        if own_expiry_ns:
-            self.next_expiry_ns = sooner(self.next_expiry_ns, own_expiry_ns)
+        if expires_ns and not draft.flags & OWNED:
+            self.next_expiry_ns = sooner(self.next_expiry_ns, expires_ns)
+        offset = self.end
+        self.placed[key] = offset, self._append(self.log.encode(offset, DATA, key, cookie, time_ns, expires_ns, draft))
 
     def _supersede(self, key: int, old_length: int, time_ns: int) -> None:
         assert key not in self.replaced and key not in self.deleted
