@@ -4,10 +4,15 @@ from random import Random
 
 import pytest
 
+from hayrick.host import Host
+from hayrick.volume.changes import Delete, Replace
+from hayrick.volume.copying import copy_batches
+from hayrick.volume.files import VolumeFiles
 from hayrick.volume.mending import is_sound
 from hayrick.volume.needle import COMMIT, DATA, SMALL_BYTES_MAX, Draft, Log, Streak
 from hayrick.volume.scan import scan, skim
 from hayrick.volume.superblock import KEY_COUNT_MAX, LOG_START, Superblock
+from hayrick.volume.volume import Volume, create_log, create_volume
 
 DRAFTS = [Draft(Random(size).randbytes(size), b"meta"[: size % 5]) for size in range(1, 10)]
 
@@ -84,3 +89,24 @@ def test_moved_needles_verify_in_their_new_place():
     needles = list(scan(log, LOG_START + 800, len(moved)))
     assert all(map(is_sound, needles))
     assert [Draft(each.data(), each.meta) for each in needles] == DRAFTS[1::2]
+
+
+@pytest.mark.parametrize("window_bytes", [1000, 1 << 20])
+def test_a_copy_gets_the_slots_of_its_source(tmp_path, window_bytes):
+    host, files = Host(), VolumeFiles(tmp_path, 1)
+    create_volume(host, files, bytes(16))
+    source = Volume(host, files, bytes(16))
+    receipts = source.append(DRAFTS * 20, 1 << 30)
+    source.append([Delete(each.address) for each in receipts[::7]], 0)
+    source.append([*(Replace(each.address, Draft(b"new")) for each in receipts[1::7]), *DRAFTS], 1 << 30)
+    original, (goal, _) = source.snapshot()
+    content = files.log.read_bytes()
+
+    create_log(host, files.incoming, original.log.superblock)
+    with Volume(host, files.incoming, bytes(16)).locked() as (view, (start, _)):
+        windows = (content[at : at + window_bytes] for at in range(start.length, len(content), window_bytes))
+        assert copy_batches(view, start, goal, windows, list, len(content)) == goal
+
+    assert files.incoming.log.read_bytes() == content
+    keys = range(goal.totals.next_key)
+    assert list(map(view.index.find, keys)) == list(map(original.index.find, keys))

@@ -4,8 +4,11 @@ import pytest
 
 from hayrick.objects.local_box import LocalBox
 from hayrick.volume.index import DELETED, LOST
+from hayrick.volume.needle import TOMBSTONE
+from hayrick.volume.scan import scan
+from hayrick.volume.superblock import LOG_START
 from tests.storage.background import compact, finish_tasks, fsck
-from tests.storage.harm import forge_slot, only_volume
+from tests.storage.harm import forge_slot, only_volume, zero
 from tests.storage.ledger import Ledger
 from tests.support.machine import Machine
 
@@ -62,4 +65,17 @@ def test_fsck_names_the_index(machine: Machine, box: LocalBox, place: str, code:
     ledger = forge(machine, box, "replaced", place, code)
 
     assert [finding.kind for finding in fsck(box)] == ["wrong_index"]
+    ledger.check(box)
+
+
+def test_the_commit_keeps_a_blob_dead_when_its_tombstone_and_its_slot_both_fail(
+    machine: Machine, box: LocalBox
+) -> None:
+    ledger = forge(machine, box, "deleted", "first version", 128)
+    view, (position, _) = box.directory.volume((files := only_volume(machine)).volume_id).snapshot()
+    (tombstone,) = (each for each in scan(view.log, LOG_START, position.length) if each.kind == TOMBSTONE)
+    zero(machine.drive, files.log, tombstone.offset, 8)
+
+    compact(box)
+
     ledger.check(box)

@@ -135,7 +135,7 @@ class Needle(Struct, gc=False):
 class Streak(NamedTuple):
     """Small data needles that lie side by side, never expire and are sound in every byte.
 
-    Whole logs are read and moved in these, since a `Needle` for each would cost more than the disk does.
+    Copies, scrubs and compactions take these, since a `Needle` for each would cost more than the disk does.
     """
 
     offset: int
