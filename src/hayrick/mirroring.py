@@ -34,6 +34,7 @@ class Following(Struct, frozen=True, omit_defaults=True):
     edits_behind: int = 0
     bytes_behind: int = 0
     trouble: str = ""
+    photo_sizes: dict[str, int] | None = None  # The source's, as last seen.
 
     def lag_s(self, now_ns: int) -> float | None:
         return round(max(0, now_ns - self.level_ns) / SECOND_NS, 3) if self.level_ns else None

@@ -14,6 +14,7 @@ from hayrick.objects.administration import administer
 from hayrick.objects.heads import Target
 from hayrick.volume.needle import Draft
 from tests.mirror.pair import Mirror, Pair, check_equal, runner_for
+from tests.photos.helpers import change_delivery
 from tests.storage.background import check_totals, compact, finish_tasks, fsck
 from tests.storage.catalogs import lose_catalog_and_rebuild
 from tests.storage.harm import spoil_data, spoil_front
@@ -115,6 +116,23 @@ def test_users_grants_labels_and_the_audit_log_come_along(pair: Pair) -> None:
     order(orders.RevokeKey(access_key=key.access_key))
     pair.mirror.round()
     assert (box.access.credential(key.access_key), pair.wire.images) == (None, 1)
+
+
+def test_it_has_its_sources_photo_sizes_until_it_is_given_others(pair: Pair) -> None:
+    def after_the_source_takes(sizes: str) -> tuple[dict[str, int], str]:
+        change_delivery(pair.source, photo_sizes=sizes, cdn="https://near.example.com")
+        pair.catch_up()
+        delivery = pair.mirror.box.directory.mode().delivery
+        return delivery.photo_sizes, delivery.cdn
+
+    change_delivery(pair.mirror.box, cdn=(far := "https://far.example.com"))
+    assert after_the_source_takes("tile=64") == ({"tile": 64}, far)
+    pair.source = lose_catalog_and_rebuild(pair.home)
+    pair.mirror.round()
+    pair.mirror.order(orders.ResumeMirror())
+    assert after_the_source_takes("tile=96") == ({"tile": 96}, far)
+    change_delivery(pair.mirror.box, photo_sizes="own=10")
+    assert after_the_source_takes("tile=128") == ({"own": 10}, far)
 
 
 def test_an_edit_whose_needle_was_compacted_away_comes_with_its_release(pair: Pair) -> None:

@@ -55,7 +55,7 @@ class LocalFeed:
                 if mode.mirror_of:
                     raise Conflict(f"That is a mirror itself. Follow its source, {mode.mirror_of}.")
                 has_the_edit = not (edit and edit[0]) or catalog.may_have_edit(*edit)
-                return Standing(catalog.cover(), self._directory.extents(), has_the_edit)
+                return Standing(catalog.cover(), self._directory.extents(), has_the_edit, mode.delivery.photo_sizes)
             case questions.AskEdits(_, after, last):
                 if not 0 <= after.number <= last:
                     raise Invalid("The edits that were asked for end before they begin.")

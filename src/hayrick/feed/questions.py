@@ -28,6 +28,7 @@ class Standing(Struct, frozen=True):
     cover: Cover
     extents: dict[int, Extent | None]  # None for a volume that is out of reach.
     has_the_edit: bool
+    photo_sizes: dict[str, int]
 
 
 class AskStanding(Question[Standing], frozen=True):

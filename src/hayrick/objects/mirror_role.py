@@ -44,7 +44,8 @@ def become_mirror(catalog: Catalog, url: str) -> None:
 def follow_again(box: Box, audit: Audit) -> MirrorStatus:
     if not (old := _following(box.catalog)).went_back:
         raise Conflict("The mirror is not held: its source has not been seen to go back. Nothing was changed.")
-    new = Following(old.source_id, prunes=True, level_ns=0 if old.reuses_keys else old.level_ns)
+    level_ns = 0 if old.reuses_keys else old.level_ns
+    new = Following(old.source_id, prunes=True, level_ns=level_ns, photo_sizes=old.photo_sizes)
     consent = audit(SwapFollowing(old, new, None))
     if old.reuses_keys:
         box.catalog.load([], MIRRORED_TABLES, [consent, ChangeRecord(MODE_ID, {"is_filling": True})])
