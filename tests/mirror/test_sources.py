@@ -1,12 +1,14 @@
 """A mirror follows one history of one store, and only as far as that store has acknowledged."""
 
 import shutil
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from hayrick import orders
+from hayrick.cluster import leader
 from hayrick.errors import Conflict, NotFound, Unavailable
 from hayrick.feed.questions import AskStretch
 from hayrick.volume.address import pack_address
@@ -184,3 +186,21 @@ def test_a_write_that_not_every_member_has_is_not_mirrored(tmp_path: Path) -> No
         mirror.catch_up()
         assert get_blob(mirror.box, blob_id) == b"acknowledged"
         assert b"never acknowledged" not in [bytes(each.data()) for each in live_needles(mirror.box)]
+
+
+def test_a_cluster_places_a_run_of_mirrored_volumes_evenly_by_one_survey(tmp_path: Path, monkeypatch) -> None:
+    with Cluster(tmp_path, copies=2) as cluster:
+        leading = cluster.populate(store_count=4).leader.gateway
+        plans, plan = [], leader.plan_mirrored_volumes
+        monkeypatch.setattr(leader, "plan_mirrored_volumes", lambda survey: plans.append(survey) or plan(survey))
+        for volume_id in range(1, 13):
+            leading.make_volume(volume_id)
+        copies = Counter(disk for each in leading.maps.refresh().placements.values() for disk in each.members)
+        assert len(plans) == 1 and len(copies) == 4 and max(copies.values()) - min(copies.values()) <= 1
+
+        gone = cluster.stores[0]
+        gone.cut_power()
+        cluster.step_until(lambda: gone.disk not in leading.maps.refresh().live_disks)
+        for volume_id in range(13, 17):
+            leading.make_volume(volume_id)
+            assert gone.disk not in leading.maps.refresh().members_of(volume_id)

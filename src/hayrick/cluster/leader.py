@@ -1,7 +1,7 @@
 """The gateway that leads: it listens to the stores, keeps the map true, and sets all the work going."""
 
 import logging
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import msgspec
 from hayrick.catalog.edits import ChangeRecord, Edit, PutRecord
 from hayrick.cluster import tending
 from hayrick.cluster.crew import Crew
-from hayrick.cluster.placing import plan_mirrored_volume, plan_new_volumes
+from hayrick.cluster.placing import plan_mirrored_volumes, plan_new_volumes
 from hayrick.cluster.rebuilding import Rebuilding, Reconcile
 from hayrick.cluster.safe_mode import SafeMode
 from hayrick.cluster.stamping import Stamping
@@ -39,12 +39,13 @@ class Leader:
         self._tasks = ClusterTasks(term, self._stamping, crew)
         self._safe_mode = SafeMode(takes_over=takes_over)
         self._pause = 0, 0  # An upgrade's id, and since when it has held up the writes.
+        self._mirrored: Iterator[tuple[int, ...]] = iter(())  # One survey places a mirror's volumes for a whole step.
         if term.maps.last.placements:
             self._stamping.follow_a_leader()
 
     def step(self) -> None:
         """Looks at everything once. What must wait is left to the crew."""
-        term = self._term
+        term, self._mirrored = self._term, iter(())
         # In this order, so that nothing is planned from what a piece of work has changed since.
         running, busy = self.crew.keys(), set(self._stamping.busy)
         survey = term.census.survey(term.maps.refresh())
@@ -78,9 +79,11 @@ class Leader:
 
     def make_volume(self, volume_id: int) -> None:
         """For a mirror, whose volumes are those of its source."""
-        survey = self._term.census.survey(self._term.maps.refresh())
-        if not (members := plan_mirrored_volume(survey)):
-            raise Unavailable(f"A new volume needs {survey.cluster.mode.min_copies} of the mirror's stores.")
+        if not (members := next(self._mirrored, None)):
+            survey = self._term.census.survey(self._term.maps.refresh())
+            self._mirrored = plan = plan_mirrored_volumes(survey)
+            if not (members := next(plan, None)):
+                raise Unavailable(f"A new volume needs {survey.cluster.mode.min_copies} of the mirror's stores.")
         self._stamping.create(members, volume_id)
 
     def stop(self) -> None:

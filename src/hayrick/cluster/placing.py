@@ -185,12 +185,13 @@ def plan_new_volumes(survey: Survey, under_way: Collection[Transfer]) -> Iterato
             yield spread.add([first])
 
 
-def plan_mirrored_volume(survey: Survey) -> tuple[int, ...]:
-    """Its members, or none. Any volume of a mirror may still grow, so all of them count."""
+def plan_mirrored_volumes(survey: Survey) -> Iterator[tuple[int, ...]]:
+    """The members of as many as are wanted, or of none. Any volume of a mirror may still grow, so all of them count."""
     spread = _Spread(survey)
     for placement in survey.cluster.placements.values():
         spread.count(placement.members, placement.members[0])
-    return spread.add([]) if spread.copies else ()
+    while spread.copies:
+        yield spread.add([])
 
 
 class _Spread:
