@@ -22,6 +22,7 @@ from hayrick.server.sockets import BACKLOG
 from hayrick.server.supervisor import STOP_SIGNALS, STOP_TIMEOUT_S
 from hayrick.web.app import App
 from hayrick.web.lane import FastLane
+from hayrick.web.outbox import Outbox
 from hayrick.web.recording import Recorder
 
 _TICKS_PER_CHECK = 5  # uvicorn ticks ten times a second.
@@ -92,7 +93,7 @@ def work(
     system.reuse_heap_blocks(2 * PIECE_BYTES_MAX)
     box, app = open_box()
     recorder = Recorder(app, logs=options.access_log)
-    lane = partial(FastLane, app=app, recorder=recorder, client_timeout_s=options.client_timeout_s)
+    lane = partial(FastLane, app=app, recorder=recorder, outbox=Outbox(), client_timeout_s=options.client_timeout_s)
     config = uvicorn.Config(
         recorder if recorder.is_on else app,
         http=lane,  # type: ignore[arg-type]

@@ -21,6 +21,7 @@ from hayrick.web.access_log import log_access
 from hayrick.web.app import App
 from hayrick.web.gatherer import Gatherer
 from hayrick.web.messages import Headers, Response
+from hayrick.web.outbox import HELD_BODY_BYTES_MAX, Outbox
 from hayrick.web.patience import Patience, Waiting
 from hayrick.web.recording import Recorder
 
@@ -75,10 +76,12 @@ class FastLane(HttpToolsProtocol):
         "_gatherer",
         "_get",
         "_head_bytes",
+        "_held",
         "_in_uvicorn",
         "_is_recorded",
         "_last_head",
         "_logs",
+        "_outbox",
         "_put",
         "_recorder",
         "_requests",
@@ -95,9 +98,13 @@ class FastLane(HttpToolsProtocol):
         "transport",
     )
 
-    def __init__(self, *args: Any, app: App, recorder: Recorder, client_timeout_s: float, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, app: App, recorder: Recorder, outbox: Outbox, client_timeout_s: float, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
         self._web = app
+        self._outbox = outbox
+        self._held: Response | None = None  # For the outbox. It must go before any other answer, and before a close.
         self._recorder, self._is_recorded, self._logs = recorder, recorder.is_on, recorder.logs
         self._asked = b"", b"", 0.0, 0  # Of the last request for a batch: its method, URL, time and body's length.
         self._patience = Patience(client_timeout_s, self.timeout_keep_alive)
@@ -140,6 +147,9 @@ class FastLane(HttpToolsProtocol):
             if self._unparsed_bytes > REQUEST_HEAD_BYTES_MAX:  # The parser holds a header back until it ends.
                 self._refuse(_HEAD_TOO_LARGE)
 
+    def eof_received(self) -> None:
+        self._send_held()
+
     on_message_begin = None  # type: ignore[assignment]  # The parser then skips the call; the end of a head resets all.
 
     def on_url(self, url: bytes) -> None:
@@ -152,6 +162,8 @@ class FastLane(HttpToolsProtocol):
             fields[name] = fields[name] + b"," + value if name in fields else value
 
     def on_headers_complete(self) -> None:
+        if self._held:
+            self._send_held()
         if self._get:  # Answers go out in order, and only uvicorn can queue them.
             self._give_up_get(self._get)
         url, fields, parser, cycle = self._url, self._fields, self.parser, self.cycle
@@ -174,7 +186,11 @@ class FastLane(HttpToolsProtocol):
                     if response := self._web.read_now(url, fields, began_s):
                         if self._logs:
                             log_access(self.client, "GET", url, response.status, began_s, 0, len(response.body))
-                        self._write(response)
+                        if len(response.body) > HELD_BODY_BYTES_MAX:
+                            self._write(response)
+                        else:
+                            self._held = response
+                            self._outbox.add(self._send_held)
                         return
                     if (gatherer := self._web.admit_get(url, fields)) and parser.get_http_version() == "1.1":
                         self._last_head = self._get = get = url, fields
@@ -227,6 +243,7 @@ class FastLane(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def shutdown(self) -> None:
+        self._send_held()
         if self._gatherer:  # uvicorn does not know of this request, and would close the connection as idle.
             self._put.keep_alive = False
         else:
@@ -341,6 +358,11 @@ class FastLane(HttpToolsProtocol):
             self.on_response_complete()
         return answered
 
+    def _send_held(self) -> None:
+        response, self._held = self._held, None
+        if response and not self.transport.is_closing():
+            self._write(response)
+
     def _write(self, response: Response) -> None:
         if (headers := self.server_state.default_headers) is not self._server_headers:  # The date, once a second.
             self._server_headers, self._server_lines = headers, b"".join(b"%b: %b\r\n" % each for each in headers)
@@ -356,6 +378,7 @@ class FastLane(HttpToolsProtocol):
 
     def _refuse(self, error: Error) -> None:
         """Ends the connection, with an answer unless that would land inside or ahead of another one."""
+        self._send_held()
         cycle = self.cycle
         if self._in_uvicorn:
             may_answer = cycle is self._running and not cycle.response_started
