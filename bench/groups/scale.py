@@ -63,7 +63,7 @@ def name_rows(run: Run) -> Iterator[Row]:
         with hayrick.open(folder) as store:
             pairs = ((samples.name(number), samples.body(number, BODY_BYTES)) for number in range(count))
             store.bucket(BUCKET, create=True).put_many(pairs)
-        probes[str(count)] = partial(_probe, "bench.names_probe", folder, str(count), str(gets), run.memory / "scratch")
+        probes[str(count)] = partial(_probe_warm, folder, str(count), str(gets), run.memory / "scratch")
 
     against = f"{few:,} names"
     for work, tables in ("Catalog bytes a name", "names%"), ("The same with the edit log", "%"):
@@ -85,6 +85,15 @@ def _catalog_bytes(folder: Path, tables: str) -> int:
     """Of the tables and indexes whose names are like that."""
     with closing(apsw.Connection(str(folder / "catalog.db"))) as catalog:
         return int(catalog.execute("SELECT sum(pgsize) FROM dbstat('main', 1) WHERE name LIKE ?", (tables,)).get)
+
+
+def _probe_warm(folder: Path, *arguments: str | Path) -> dict[str, float]:
+    """Otherwise the figure would say how much of each folder the kernel had chosen to keep."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb", buffering=0) as file:
+            while file.read(samples.MiB):
+                pass
+    return _probe("bench.names_probe", folder, *arguments)
 
 
 def _probe(module: str, *arguments: str | Path) -> dict[str, float]:
