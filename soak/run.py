@@ -16,6 +16,7 @@ from soak.load import Load
 _WORKERS = 2
 _SAMPLE_EVERY_S = 1
 _SAMPLES_PER_LINE = 60
+_FILLED_AT_ONCE = 10_000
 
 
 def soak(out: Path, data: Path, seconds: int) -> list[Sample]:
@@ -43,13 +44,14 @@ def soak(out: Path, data: Path, seconds: int) -> list[Sample]:
 
 
 def _fill_logs(server: Hayrick) -> None:
-    """The load alone would take hours to reach the length at which the edit log and the audit log are trimmed.
-
-    A delete adds a row to both, even if the name does not exist.
-    """
+    """The load alone would take hours to reach the length at which the edit log and the audit log are trimmed."""
     print(f"Filling the edit log and the audit log with {EDITS_KEPT:,} rows each.", flush=True)
     with server.connect() as store:
-        store.bucket("filling", create=True).delete_many(f"00/{number:09}.bin" for number in range(EDITS_KEPT))
+        bucket = store.bucket("filling", create=True)
+        for start in range(0, EDITS_KEPT, _FILLED_AT_ONCE):
+            names = [f"00/{number:09}.bin" for number in range(start, start + _FILLED_AT_ONCE)]
+            bucket.put_many((name, b"") for name in names)  # Only the delete of what exists is audited.
+            bucket.delete_many(names)
 
 
 def _watch(server: Hayrick, load: Load, data: Path, path: Path, seconds: int) -> list[Sample]:
