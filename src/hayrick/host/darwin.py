@@ -54,3 +54,7 @@ def core_count() -> int:
 
 def reuse_heap_blocks(up_to_bytes: int) -> None:
     pass
+
+
+def return_free_heap() -> None:
+    pass

@@ -86,3 +86,9 @@ def reuse_heap_blocks(up_to_bytes: int) -> None:
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, up_to_bytes)
         mallopt(_M_TRIM_THRESHOLD, 2 * up_to_bytes)
+
+
+def return_free_heap() -> None:
+    """Otherwise the heap stays as large as it was at its busiest moment."""
+    if malloc_trim := getattr(_libc, "malloc_trim", None):
+        malloc_trim(ctypes.c_size_t(0))

@@ -26,6 +26,7 @@ from hayrick.web.outbox import Outbox
 from hayrick.web.recording import Recorder
 
 _TICKS_PER_CHECK = 5  # uvicorn ticks ten times a second.
+_TICKS_PER_TRIM = 100
 _GRACE_S = STOP_TIMEOUT_S // 2
 _GOODBYE_S = 0.2
 _TLS_CLOSE_S_MAX = 300  # It includes sending the end of the last answer, perhaps to a slow reader.
@@ -60,6 +61,8 @@ class _Server(uvicorn.Server):
             for connection in list(self.server_state.connections):
                 assert isinstance(connection, FastLane)
                 connection.drop_if_slow(now_s)
+        if counter % _TICKS_PER_TRIM == 0:
+            system.return_free_heap()
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
