@@ -18,7 +18,7 @@ from hayrick.errors import Error
 from hayrick.files import PACKET_CHUNK_BYTES, PACKET_CHUNK_SHIFT, Packet
 from hayrick.limits import PIECE_BYTES_MAX, KiB
 from hayrick.model import Bytes
-from hayrick.objects.meta import MANIFEST_ENTRY, ManifestEntry, pack_manifest
+from hayrick.objects.meta import ManifestEntry, pack_manifest, unpack_manifest
 from hayrick.objects.reading import WINDOW
 from hayrick.objects.stored import StoredObject
 from hayrick.objects.uploads import Pieces
@@ -66,7 +66,7 @@ class Growing:
         data, crcs = memoryview(body.tail + packet.data if body.tail else packet.data), _joined_crcs(body, packet)
         if len(data) < TAIL_BYTES_MAX:
             return Body(packet.end, body.manifest, bytes(data), crcs)
-        entries: list[ManifestEntry] = list(MANIFEST_ENTRY.iter_unpack(body.manifest))
+        entries = unpack_manifest(body.manifest)
         spilled = len(data) - len(data) % PACKET_CHUNK_BYTES
         for start in range(0, spilled, PIECE_BYTES_MAX):
             stop = min(start + PIECE_BYTES_MAX, spilled)

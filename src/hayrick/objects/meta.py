@@ -112,13 +112,16 @@ def pack_manifest(entries: Iterable[ManifestEntry]) -> bytes:
     return b"".join(starmap(MANIFEST_ENTRY.pack, entries))
 
 
-def entries_of(needle: Needle, wait: bool = True) -> list[ManifestEntry]:
-    if not needle.flags & LISTS_PIECES:
-        return []
-    manifest = needle.data(wait) if needle.flags & MANIFEST else decode_head_meta(needle.meta).manifest
+def unpack_manifest(manifest: Bytes) -> list[ManifestEntry]:
     if len(manifest) % MANIFEST_ENTRY.size:
         raise Corrupt("A manifest ends in the middle of an entry.")
     return list(MANIFEST_ENTRY.iter_unpack(manifest))
+
+
+def entries_of(needle: Needle, wait: bool = True) -> list[ManifestEntry]:
+    if not needle.flags & LISTS_PIECES:
+        return []
+    return unpack_manifest(needle.data(wait) if needle.flags & MANIFEST else decode_head_meta(needle.meta).manifest)
 
 
 def blob_meta(meta: Bytes) -> BlobMeta:

@@ -19,7 +19,7 @@ from hayrick.objects.access import Access
 from hayrick.objects.audit import audited
 from hayrick.objects.committer import Claim, Committer
 from hayrick.objects.heads import Target, head
-from hayrick.objects.meta import MANIFEST_ENTRY, PartMeta, encode_meta
+from hayrick.objects.meta import PartMeta, encode_meta, unpack_manifest
 from hayrick.objects.uploads import PartUpload, Uploads
 from hayrick.units import format_size
 from hayrick.volume.changes import Receipt
@@ -133,7 +133,7 @@ class Multiparts:
     def _entries_of(self, multipart: Multipart, part: Part) -> list[tuple[bytes, int]]:
         """Asks the indexes for each piece, so that one known to be lost cannot replace a sound object."""
         if manifest := self._catalog.multiparts.manifest(multipart.id, part):
-            entries = list(MANIFEST_ENTRY.iter_unpack(manifest))
+            entries = unpack_manifest(manifest)
             with suppress(Corrupt, NotFound):
                 self._directory.pin([address for address, _ in entries])
                 return entries

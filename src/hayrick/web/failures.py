@@ -3,7 +3,7 @@
 import logging
 
 from hayrick import wire
-from hayrick.errors import Corrupt, Error, Invalid
+from hayrick.errors import Corrupt, Error, Invalid, NotFound
 from hayrick.web.messages import Response, json_response
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,10 @@ class RangeNotSatisfiable(_WithHeader):
         super().__init__(f"The range lies outside the {size} bytes that there are.", "InvalidRange")
         self.header_line = f"content-range: bytes */{size}\r\n"
         self._details = {"ActualObjectSize": str(size)}
+
+
+def no_such_route() -> NotFound:
+    return NotFound("There is no such route.", "NoRoute")
 
 
 def native_failure(error: Error) -> Response:

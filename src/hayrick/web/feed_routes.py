@@ -8,32 +8,29 @@ from contextlib import closing
 import msgspec
 
 from hayrick import wire
-from hayrick.errors import Invalid, NotFound
+from hayrick.errors import Invalid
 from hayrick.feed.answering import LocalFeed
 from hayrick.feed.pacing import rest_s_after
 from hayrick.feed.questions import QUESTIONS
 from hayrick.limits import KiB
-from hayrick.web.failures import MethodNotAllowed
-from hayrick.web.messages import NO_CONTENT, Request, Response, document
+from hayrick.web.failures import MethodNotAllowed, no_such_route
+from hayrick.web.messages import NO_CONTENT, Request, Response, document, streamed_document
 from hayrick.web.threads import Threads
 
 _QUESTION_BYTES_MAX = 64 * KiB
-_IMAGE_HEAD = (
-    b"content-type: application/octet-stream\r\ncache-control: no-store\r\nx-content-type-options: nosniff\r\n"
-)
 
 
 async def handle_feed(feed: LocalFeed, threads: Threads, route: str, request: Request) -> Response:
     """All are POST, so that a read-only key gets none of it: an image holds every user's secret."""
     if route not in ("image", "checkpoint") and route not in QUESTIONS:
-        raise NotFound("There is no such route.", "NoRoute")
+        raise no_such_route()
     if request.method != "POST":
         raise MethodNotAllowed("POST")
     if route == "checkpoint":
         return await _receive(feed, threads, request)
     body = await request.body(_QUESTION_BYTES_MAX, "this request", "Ask for less.")
     if route == "image":
-        return Response(200, _IMAGE_HEAD, rest=_paced(await threads.read(feed.image)))
+        return streamed_document(b"application/octet-stream", _paced(await threads.read(feed.image)))
     return await threads.read(_answer, feed, route, body)
 
 

@@ -11,7 +11,6 @@ from hayrick.node.hello import SECRET_VARIABLE, Hello, Welcome
 from hayrick.web.failures import MethodNotAllowed
 from hayrick.web.messages import Request, Response, json_response
 from hayrick.web.threads import Threads
-from hayrick.web.upkeep_routes import read_order
 
 _NEEDS_THE_SECRET = f"A store needs the cluster secret. Give it and the server the same {SECRET_VARIABLE}."
 _CHALLENGE = f'{wire.ERROR_HEADER}: Unauthorized\r\nwww-authenticate: Bearer realm="Hayrick"\r\n'.encode()
@@ -29,4 +28,4 @@ async def register(door: Door, threads: Threads, request: Request) -> Response:
         raise Denied(_NEEDS_THE_SECRET)
     if request.method != "POST":
         raise MethodNotAllowed("POST")
-    return json_response(200, await threads.read(door.register, await read_order(request, Hello)))
+    return json_response(200, await threads.read(door.register, await request.order(Hello)))

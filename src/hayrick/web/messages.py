@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from hayrick.errors import Invalid, TooLarge
-from hayrick.limits import PAGE_ENTRIES_MAX
+from hayrick.limits import PAGE_ENTRIES_MAX, KiB
 from hayrick.model import Bytes
 from hayrick.units import format_size
 
@@ -30,12 +30,17 @@ class Response(Struct, gc=False):
 
 NO_CONTENT = Response(204, b"")
 PERCENT = ord("%")  # Bytes are searched for a number several times faster than for other bytes.
+_DOCUMENT_LINES = b"content-type: %b\r\ncache-control: no-store\r\nx-content-type-options: nosniff\r\n"
+_ORDER_BYTES_MAX = 64 * KiB
 
 
 def document(status: int, content_type: bytes, body: bytes, head: bytes = b"") -> Response:
     """An answer that Hayrick wrote itself, as opposed to stored bytes."""
-    lines = b"content-type: %b\r\ncontent-length: %d\r\ncache-control: no-store\r\nx-content-type-options: nosniff\r\n"
-    return Response(status, lines % (content_type, len(body)) + head, body)
+    return Response(status, _DOCUMENT_LINES % content_type + b"content-length: %d\r\n" % len(body) + head, body)
+
+
+def streamed_document(content_type: bytes, chunks: Iterator[Bytes], first: bytes = b"") -> Response:
+    return Response(200, _DOCUMENT_LINES % content_type, first, chunks)
 
 
 def json_response(status: int, value: object, head: bytes = b"") -> Response:
@@ -142,6 +147,14 @@ class Request:
             if len(body) > bytes_max:
                 raise refusal
         return body
+
+    async def order(self, shape: type[T]) -> T:
+        """A small JSON body, which may be left out if all its fields are optional."""
+        body = await self.body(_ORDER_BYTES_MAX, "this request", "It takes a small JSON object.")
+        try:
+            return decode_json(body or b"{}", type=shape)
+        except (ValueError, RecursionError) as error:
+            raise Invalid(f"Malformed request: {error}.") from None
 
     async def disconnected(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":

@@ -6,7 +6,7 @@ from msgspec import UNSET, Struct
 
 from hayrick import wire
 from hayrick.accounts import Caller
-from hayrick.errors import Denied, NotFound
+from hayrick.errors import Denied
 from hayrick.limits import PAGE_ENTRIES_MAX
 from hayrick.objects.administration import administer
 from hayrick.objects.box import Box
@@ -18,7 +18,7 @@ from hayrick.web.auth.authority import Authority
 from hayrick.web.batch_routes import handle_batch
 from hayrick.web.blob_reads import A_MACHINE, BlobReads
 from hayrick.web.blob_routes import blob_body, create_blobs, delete_blob, replace_blob
-from hayrick.web.failures import MethodNotAllowed
+from hayrick.web.failures import MethodNotAllowed, no_such_route
 from hayrick.web.feed_routes import handle_feed
 from hayrick.web.file_routes import handle_files
 from hayrick.web.hosts import origin_of
@@ -29,7 +29,7 @@ from hayrick.web.photo_routes import handle_photos, replace_photo, url_response
 from hayrick.web.queries import IdsQuery, PageQuery, ServicesQuery, SizeQuery
 from hayrick.web.services_routes import services_response
 from hayrick.web.threads import Threads
-from hayrick.web.upkeep_routes import bucket_ttl, fsck, queue_tasks, read_order
+from hayrick.web.upkeep_routes import bucket_ttl, fsck, queue_tasks
 
 PREFIX = b"/v1/"
 _QUERIES: dict[str, type[Struct]] = {
@@ -118,18 +118,18 @@ class Native:
             case ["buckets", bucket, "ttl"], "GET":
                 return await threads.read(bucket_ttl, box, bucket, caller)
             case ["buckets", bucket, "ttl"], "PUT":
-                ttl = await read_order(request, wire.TtlOrder)
+                ttl = await request.order(wire.TtlOrder)
                 return await threads.write(bucket_ttl, box, bucket, caller, ttl)
             case ["tasks"], "GET":
                 return json_response(200, wire.Tasks(await threads.read(box.catalog.tasks)))
             case ["compact"], "POST":
-                return await threads.write(queue_tasks, box, "compact", await read_order(request, wire.TaskOrder))
+                return await threads.write(queue_tasks, box, "compact", await request.order(wire.TaskOrder))
             case ["scrub"], "POST":
-                return await threads.write(queue_tasks, box, "scrub", await read_order(request, wire.TaskOrder))
+                return await threads.write(queue_tasks, box, "scrub", await request.order(wire.TaskOrder))
             case ["fsck"], "POST":
-                return fsck(box, (await read_order(request, wire.FsckOrder)).mode, caller)
+                return fsck(box, (await request.order(wire.FsckOrder)).mode, caller)
             case ["admin", action_name], "POST" if action_name in ORDERS:
-                order = await read_order(request, ORDERS[action_name])
+                order = await request.order(ORDERS[action_name])
                 return json_response(200, await threads.write(administer, box, order, caller))
             case ["feed", question], _:
                 return await handle_feed(box.feed, threads, question, request)
@@ -141,7 +141,7 @@ class Native:
                 return await threads.read(_description)
             case ["status"], "GET":
                 return json_response(200, await threads.read(box.status, self._url))
-        raise NotFound("There is no such route.", "NoRoute")
+        raise no_such_route()
 
     async def _read_blob(self, request: Request) -> Response:
         """It passes over other parameters, such as a page's cache-buster, even if they are not text."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hayrick import wire
 from hayrick.accounts import Caller
-from hayrick.errors import Invalid, NotFound, unwrap
+from hayrick.errors import Invalid, unwrap
 from hayrick.model import Bytes
 from hayrick.objects.box import Box
 from hayrick.objects.families import photo_meta
@@ -12,10 +12,9 @@ from hayrick.objects.photos import Stored
 from hayrick.objects.reading import FRONT
 from hayrick.objects.routing import urls_of
 from hayrick.web.blob_routes import blob_body, blob_lines, checked_upload, delete_blob, expected_version
-from hayrick.web.failures import MethodNotAllowed
+from hayrick.web.failures import MethodNotAllowed, no_such_route
 from hayrick.web.messages import Headers, Request, Response, json_response
 from hayrick.web.threads import Threads
-from hayrick.web.upkeep_routes import read_order
 
 
 async def handle_photos(box: Box, threads: Threads, route: Sequence[str], request: Request, by: Caller) -> Response:
@@ -33,12 +32,12 @@ async def handle_photos(box: Box, threads: Threads, route: Sequence[str], reques
         case [photo_id], "DELETE":
             return await threads.write(_delete, box, photo_id, headers, by)
         case [photo_id, "rotate"], "POST":
-            return await threads.decode(_rotate, box, photo_id, headers, await read_order(request, wire.Rotation))
+            return await threads.decode(_rotate, box, photo_id, headers, await request.order(wire.Rotation))
         case [] | [_, "rotate"], _:
             raise MethodNotAllowed("POST")
         case [_], _:
             raise MethodNotAllowed("GET", "HEAD", "PUT", "DELETE")
-    raise NotFound("There is no such route.", "NoRoute")
+    raise no_such_route()
 
 
 def replace_photo(box: Box, photo_id: str, headers: Headers, body: Bytes) -> Response:

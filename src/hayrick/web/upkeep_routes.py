@@ -2,36 +2,21 @@
 
 import time
 from collections.abc import Iterator
-from typing import TypeVar
 
 import msgspec
 
 from hayrick import wire
 from hayrick.accounts import Caller
 from hayrick.buckets import BucketChange
-from hayrick.errors import Error, Invalid
-from hayrick.limits import KiB
+from hayrick.errors import Error
 from hayrick.model import Bytes, duration_ns
 from hayrick.objects.box import Box
 from hayrick.objects.fsck import Fsck
 from hayrick.policy import parse_rate
 from hayrick.reports import Finding, FsckMode, TaskKind
-from hayrick.web.messages import Request, Response, decode_json, json_response
+from hayrick.web.messages import Response, json_response, streamed_document
 
-T = TypeVar("T")
-
-_ORDER_BYTES_MAX = 64 * KiB
 _PROGRESS_EVERY_S = 0.2
-_STREAM_HEAD = b"content-type: application/x-ndjson\r\ncache-control: no-store\r\nx-content-type-options: nosniff\r\n"
-
-
-async def read_order(request: Request, shape: type[T]) -> T:
-    """A small JSON body, which may be left out if all its fields are optional."""
-    body = await request.body(_ORDER_BYTES_MAX, "this request", "It takes a small JSON object.")
-    try:
-        return decode_json(body or b"{}", type=shape)
-    except (ValueError, RecursionError) as error:
-        raise Invalid(f"Malformed request: {error}.") from None
 
 
 def queue_tasks(box: Box, kind: TaskKind, order: wire.TaskOrder) -> Response:
@@ -46,7 +31,7 @@ def bucket_ttl(box: Box, bucket: str, by: Caller, order: wire.TtlOrder | None = 
 
 def fsck(box: Box, mode: FsckMode, by: Caller) -> Response:
     """The check runs as the answer is read, so it stops when the client leaves."""
-    return Response(200, _STREAM_HEAD, rest=_lines(box, mode, by))
+    return streamed_document(b"application/x-ndjson", _lines(box, mode, by))
 
 
 def _lines(box: Box, mode: FsckMode, by: Caller) -> Iterator[Bytes]:

@@ -59,21 +59,21 @@ def complete_upload(box: Box, call: Call) -> Response:
     if not 1 <= len(root) <= PARTS_MAX:
         raise malformed(f"it must list between 1 and {PARTS_MAX} parts")
     where = call.bucket, call.name, _upload_id(call.query["uploadId"]), [_chosen(part) for part in root]
-    if isinstance(done := box.multiparts.plan(*where), Plan):
-        _check_whole(call, done)
+    if isinstance(outcome := box.multiparts.plan(*where), Plan):
+        _check_whole(call, outcome)
         try:
-            done = box.multiparts.complete(done, expected_head(box, call.bucket, call.name, call.headers))
+            outcome = box.multiparts.complete(outcome, expected_head(box, call.bucket, call.name, call.headers))
         except (PreconditionFailed, NotFound):
-            if not isinstance(done := box.multiparts.plan(*where), Completion):  # Else a repeat of this request won.
+            if not isinstance(outcome := box.multiparts.plan(*where), Completion):  # Else a repeat of this request won.
                 raise
     result = [
         ("Location", call.url()),
         ("Bucket", call.bucket),
         ("Key", call.name.decode()),
-        ("ETag", f'"{done.etag}"'),
+        ("ETag", f'"{outcome.etag}"'),
     ]
-    head = _expiration_of(box, call, done)
-    return xml_response("CompleteMultipartUploadResult", result + checksum_elements(done.checksum), head)
+    head = _expiration_of(box, call, outcome)
+    return xml_response("CompleteMultipartUploadResult", result + checksum_elements(outcome.checksum), head)
 
 
 def abort_upload(box: Box, call: Call) -> Response:

@@ -24,9 +24,8 @@ Level = Literal["service", "bucket", "object"]
 
 
 class Operation(Struct, frozen=True, eq=False):
-    right: (
-        Right | None
-    )  # Without one it asks by itself: the answer hangs on an object's ACL, a form or a bucket's name.
+    # Without a right it asks by itself: the answer hangs on an object's ACL, a form or a bucket's name.
+    right: Right | None
     run: Callable[[Box, Call], Response] | None = None  # In a thread, with the whole body.
     parameters: Set[str] = frozenset()
     headers: Set[bytes] = PAYLOAD_HEADERS

@@ -8,14 +8,13 @@ from msgspec.json import encode
 from hayrick.limits import PAGE_ENTRIES_MAX, MiB
 from hayrick.model import batched
 from hayrick.objects.tree import Status, Summary
-from hayrick.web.messages import Response, json_response
+from hayrick.web.messages import Response, json_response, streamed_document
 from hayrick.web.webhdfs.call import MILLISECOND_NS
 
 Entries = Iterator[tuple[str, Status]]
 
 _BLOCK_BYTES = 128 * MiB  # There are no blocks, but Hadoop splits its work by this.
 _GROUP = "supergroup"
-_STREAMED_JSON = b"content-type: application/json\r\ncache-control: no-store\r\nx-content-type-options: nosniff\r\n"
 
 
 def file_status(name: str, status: Status, copies: int) -> dict[str, object]:
@@ -47,7 +46,7 @@ def whole_listing(entries: Entries, copies: int) -> Response:
         yield from (b"," + encode(page)[1:-1] for page in pages)
         yield b"]}}"
 
-    return Response(200, _STREAMED_JSON, b'{"FileStatuses":{"FileStatus":' + encode(first)[:-1], rest())
+    return streamed_document(b"application/json", rest(), b'{"FileStatuses":{"FileStatus":' + encode(first)[:-1])
 
 
 def partial_listing(entries: Entries, copies: int) -> Response:
