@@ -131,7 +131,7 @@ def _say_loss(loss: Loss) -> None:
     for name in loss.examples:
         say(f"    {printable(name)}")
     say(f"  {about}{counted(loss.names_deleted, 'delete')} of named objects, which come back")
-    total = "" if loss.needles_written is None else f" ({loss.needles_written:,} new blobs, objects and pieces in all)"
+    total = "" if loss.needles_written is None else f" (new blobs, objects and pieces in all: {loss.needles_written:,})"
     say(f"  every put, replacement and delete of a blob{total}")
     say("  every change to buckets, users, keys and settings: a key that was revoked since will work again")
     if loss.warning:
