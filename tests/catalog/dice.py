@@ -168,6 +168,7 @@ class Dice:
             ),
             e.DeferDeletes: lambda: (volume, [1, serial]),
             e.ForgetDeferred: lambda: (pick(0, 1, 2),),
+            e.InheritPhotoSizes: lambda: (pick({}, catalog.cluster.mode().delivery.photo_sizes), {"tile": serial}),
             e.Led: lambda: (pick(lease.epoch, 1), self._edit()),
             e.Audited: lambda: (AuditEntry(time_ns, user, key, "act", name.decode(), "\1\2"), pick(None, self._edit())),
         }

@@ -7,7 +7,7 @@ import pytest
 
 from hayrick import orders
 from hayrick.accounts import ADMINISTRATOR
-from hayrick.catalog.edits import ABSENT, DeleteName
+from hayrick.catalog.edits import ABSENT, DeleteName, Edit
 from hayrick.errors import Conflict, Corrupt, Denied, LeaseLost, PreconditionFailed, Unavailable
 from hayrick.model import SECOND_NS, Attributes
 from hayrick.objects.administration import administer
@@ -133,6 +133,25 @@ def test_it_has_its_sources_photo_sizes_until_it_is_given_others(pair: Pair) -> 
     assert after_the_source_takes("tile=96") == ({"tile": 96}, far)
     change_delivery(pair.mirror.box, photo_sizes="own=10")
     assert after_the_source_takes("tile=128") == ({"own": 10}, far)
+
+
+@pytest.mark.parametrize(("own_sizes", "sizes"), [(None, {"tile": 64}), ("own=10", {"own": 10})])
+def test_taking_photo_sizes_undoes_no_change_made_meanwhile(
+    pair: Pair, monkeypatch: pytest.MonkeyPatch, own_sizes: str | None, sizes: dict[str, int]
+) -> None:
+    pair.catch_up()
+    change_delivery(pair.source, photo_sizes="tile=64")
+    catalog, far = pair.mirror.box.catalog, "https://far.example.com"
+
+    def commit_after_an_operator(edits: list[Edit]) -> None:
+        monkeypatch.undo()
+        change_delivery(pair.mirror.box, cdn=far, photo_sizes=own_sizes)
+        catalog.commit_all(edits)
+
+    monkeypatch.setattr(catalog, "commit_all", commit_after_an_operator)
+    pair.catch_up()
+    delivery = pair.mirror.box.directory.mode().delivery
+    assert (delivery.photo_sizes, delivery.cdn) == (sizes, far)
 
 
 def test_an_edit_whose_needle_was_compacted_away_comes_with_its_release(pair: Pair) -> None:

@@ -101,6 +101,7 @@ def change_cluster(box: LocalBox) -> None:
         edits.DeferDeletes(7, [1]),
         edits.DeferDeletes(7, [2, 3]),
         edits.ForgetDeferred(1),
+        edits.InheritPhotoSizes(box.catalog.cluster.mode().delivery.photo_sizes, {"tile": 64}),
     ]:
         box.catalog.commit_one(edit)
 

@@ -2,6 +2,7 @@
 
 from typing import assert_never
 
+from msgspec import to_builtins
 from msgspec.msgpack import encode
 from msgspec.structs import replace
 
@@ -46,6 +47,10 @@ def apply(tables: Transaction, edit: edits.HistoryEdit) -> list[bytes]:
             tables.run("INSERT INTO deferred VALUES (?, ?, ?)", number, volume_id, encode(keys))
         case edits.ForgetDeferred(last):
             tables.run("DELETE FROM deferred WHERE number <= ?", last)
+        case edits.InheritPhotoSizes(old_sizes, new_sizes):
+            if (own := apply_cluster.mode(tables).delivery).photo_sizes == old_sizes:
+                fields = {"delivery": to_builtins(replace(own, photo_sizes=new_sizes))}
+                apply_cluster.apply(tables, edits.ChangeRecord(MODE_ID, fields))
         case _:
             assert_never(edit)
     return []

@@ -383,6 +383,13 @@ class ForgetDeferred(_Edit):
     last: int
 
 
+class InheritPhotoSizes(_Edit):
+    """A mirror takes its source's new sizes, unless an operator has given it others than the old ones."""
+
+    old: dict[str, int]
+    new: dict[str, int]
+
+
 class Led(_Edit):
     """The leader's edit, which is refused once another gateway leads."""
 
@@ -408,6 +415,7 @@ _MultipartEdit = BeginMultipart | PutPart | CompleteMultipart | AbortMultipart |
 _VolumeEdit = AddVolume | DropVolume | MarkVerified | RaiseKeyFloor | SetPolicy | QueueTask | UpdateTask
 _MapEdit = PutRecord | ChangeRecord | DropRecord | RaiseFence | ChangeMembers
 ClusterEdit = _MapEdit | SwapLease | DeclareIntent | WithdrawIntent
-HistoryEdit = BeginLineage | RecordCheckpoint | BeginRestore | SwapFollowing | DeferDeletes | ForgetDeferred
+_FollowingEdit = SwapFollowing | DeferDeletes | ForgetDeferred | InheritPhotoSizes
+HistoryEdit = BeginLineage | RecordCheckpoint | BeginRestore | _FollowingEdit
 MirroredEdit = SettingsEdit | PutToken | DropToken | _NameEdit | FileEdit | _PieceEdit | _MultipartEdit
 Edit = MirroredEdit | _VolumeEdit | ClusterEdit | HistoryEdit | Led | Audited

@@ -15,11 +15,10 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from hayrick.catalog.apply import REFUSED
-from hayrick.catalog.edits import ChangeRecord, ForgetDeferred
+from hayrick.catalog.edits import ChangeRecord, ForgetDeferred, InheritPhotoSizes
 from hayrick.catalog.image import Cover, EditMark, Image
 from hayrick.catalog.image_folder import chunks_of
 from hayrick.delivery import DEFAULT_DELIVERY
@@ -87,8 +86,9 @@ class Follower:
         standing = self._feed.ask(AskStanding(self.state.last_edit))
         if not self._may_follow(standing):
             return
-        if standing.photo_sizes != self.state.photo_sizes:
-            self._take_photo_sizes(standing.photo_sizes)
+        if (sizes := standing.photo_sizes) != self.state.photo_sizes:
+            inherited = self.state.photo_sizes or DEFAULT_DELIVERY.photo_sizes
+            self._save([InheritPhotoSizes(inherited, sizes)], photo_sizes=sizes)
         self.rest_s = _REST_S + _REST_S_PER_VOLUME * len(standing.extents)
         yield from self._tail_all(standing)
         self._is_ready_for_image = True
@@ -119,13 +119,6 @@ class Follower:
     def _hold(self, why: str, *, reuses_keys: bool = False) -> None:
         logger.error("%s %s", why, _WAYS_ON)
         self._save(went_back=True, reuses_keys=reuses_keys, trouble=f"{why} {_WAYS_ON}")
-
-    def _take_photo_sizes(self, sizes: dict[str, int]) -> None:
-        """Unless an operator has given this site others."""
-        own = self._catalog.cluster.mode().delivery
-        is_inherited = own.photo_sizes == (self.state.photo_sizes or DEFAULT_DELIVERY.photo_sizes)
-        edit = ChangeRecord(MODE_ID, {"delivery": to_builtins(replace(own, photo_sizes=sizes))})
-        self._save([edit] if is_inherited else [], photo_sizes=sizes)
 
     def _tail_all(self, standing: Standing) -> Iterator[None]:
         """A volume that fails holds up the edits, but not the other volumes."""
