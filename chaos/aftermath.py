@@ -31,10 +31,10 @@ def examine(history: History, shared: Shared, flipped: Collection[str]) -> None:
     if amiss:
         return
     # First before the scrub, which would also mend what replication got wrong.
-    history.copies += _copies(talk, flipped)
+    history.copies += _copies(talk, flipped, is_scrubbed=False)
     if not poll(lambda: talk.ask_any("POST", "/v1/scrub", rate="unlimited"), _SETTLE_S) or wait_until_whole(talk):
         history.troubles.append("the scrub did not end")
-    history.copies += _copies(talk, ())
+    history.copies += _copies(talk, (), is_scrubbed=True)
     history.troubles += _findings(talk)
 
 
@@ -68,7 +68,7 @@ def _is_answered(read: Callable[[], Call]) -> bool:
     return read().status not in (UNANSWERED, 503)
 
 
-def _copies(talk: Talk, leaving_out: Collection[str]) -> list[Copies]:
+def _copies(talk: Talk, leaving_out: Collection[str], *, is_scrubbed: bool) -> list[Copies]:
     """Tombstones and compactions go on in the background, so copies that differ get a while to agree."""
     found: dict[str, Copies] = {}
 
@@ -77,7 +77,7 @@ def _copies(talk: Talk, leaving_out: Collection[str]) -> list[Copies]:
             return False
         for volume in status["volumes"]:
             if volume["id"] not in leaving_out and not _agree(found.get(volume["id"]), status["copies"]):
-                found[volume["id"]] = _digests(volume)
+                found[volume["id"]] = Copies(volume["id"], _digests(volume), is_scrubbed)
         return all(_agree(each, status["copies"]) for each in found.values())
 
     poll(all_agree, _SETTLE_S)
@@ -88,12 +88,12 @@ def _agree(copies: Copies | None, wanted: int) -> bool:
     return copies is not None and copies.are_identical(wanted)
 
 
-def _digests(volume: Any) -> Copies:
+def _digests(volume: Any) -> dict[str, str]:
     digests = {}
     for store in map(_STORE_AT.__getitem__, volume["copies"]):
         with suppress(FileNotFoundError):
             digests[store] = digest((folder_of(store) / f"data/current/{volume['id']}.vol").read_bytes())
-    return Copies(volume["id"], digests)
+    return digests
 
 
 def _findings(talk: Talk) -> list[str]:

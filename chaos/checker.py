@@ -1,6 +1,8 @@
 """Holds a history against the promises in the docs. Pure: no clock, no socket.
 
-A write that failed or went unanswered may take effect at any later time, so nothing ever supersedes it.
+A write that failed or went unanswered may take effect at any later time, or never. By name it does so at most once,
+since a commit is never repeated. By id it may show on one copy and be cut back again, and the gateway repeats it. A
+replacement names the version that it replaces, so once seen it cannot follow a newer write; a delete can.
 """
 
 from collections import defaultdict
@@ -9,6 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 from chaos.history import UNANSWERED, Call, History
+from chaos.ordering import Step, first_unexplained
 
 LOST_WRITE = "lost write"
 DELETED_DATA_BACK = "deleted data back"
@@ -41,10 +44,12 @@ class _Write(NamedTuple):
     value: str
     start: float
     acknowledged: float
+    placed_by: float  # Any write that begins later comes after it.
     call: Call | None
 
 
-_BEFORE_ALL = _Write(_ABSENT, -inf, -inf, None)
+_Sighting = tuple[Call, str]  # A read, and what it saw.
+_BEFORE_ALL = _Write(_ABSENT, -inf, -inf, -inf, None)
 
 
 def check(history: History) -> list[Violation]:
@@ -70,7 +75,7 @@ def broken_promises(history: History) -> Iterator[Violation]:
             yield from _check_file(calls)
         else:
             covering = [each for each in listings if each.space == space and key.startswith(each.key)]
-            yield from _check_value(history, key, calls, covering)
+            yield from _check_value(history, space, key, calls, covering)
     for copies in history.copies:
         if not copies.are_identical(history.copies_wanted):
             yield Violation(COPIES_DIFFER, f"volume {copies.volume}: {copies.digests}")
@@ -97,8 +102,11 @@ def shortfalls(history: History) -> Iterator[Violation]:
         yield Violation(TOO_LITTLE, f"no {kind} had any effect")
     if not history.faults:
         yield Violation(TOO_LITTLE, "there was no fault")
-    if not history.copies:
+    volumes = {each.volume for each in history.copies}
+    if not volumes:
         yield Violation(TOO_LITTLE, "no copies were compared")
+    elif 2 * len(early := {each.volume for each in history.copies if not each.is_scrubbed}) < len(volumes):
+        yield Violation(TOO_LITTLE, f"{len(early)} of {len(volumes)} volumes were compared before the scrub")
     written = {call.key for call in done if call.is_write}
     if unread := written - {call.key for call in history.calls if call.is_final and call.verb == "get"}:
         yield Violation(TOO_LITTLE, f"{len(unread)} keys were not read after the healing")
@@ -118,10 +126,28 @@ def staleness_allowed_s(history: History, read: Call) -> float:
     return cached_s + (history.dead_after_s if was_cut_off else 0)
 
 
-def _check_value(history: History, key: str, calls: list[Call], listings: list[Call]) -> Iterator[Violation]:
-    writes = [_BEFORE_ALL, *(_as_write(call) for call in calls if call.is_write)]
+def _check_value(history: History, space: str, key: str, calls: list[Call], listings: list[Call]) -> list[Violation]:
     sightings = [(call, seen) for call in calls if (seen := _seen_by(call))]
     sightings += [(listing, listing.entries.get(key, _ABSENT) or _PRESENT) for listing in listings]
+    writes = [_BEFORE_ALL, *(_as_write(call, sightings) for call in calls if call.is_write and call.was_sent)]
+    found = list(_check_each_read(history, key, writes, sightings))  # This can say which write was missed.
+    return found if found or space == "id" else _check_order(key, writes, sightings)
+
+
+def _check_order(key: str, writes: list[_Write], sightings: list[_Sighting]) -> list[Violation]:
+    steps = [Step(False, seen, read.start, read.end) for read, seen in sightings]
+    steps += [Step(True, write.value, write.start, write.acknowledged) for write in writes if write.call]
+    if not (unexplained := first_unexplained(steps, _ABSENT)):
+        return []
+    at, possible = unexplained
+    read, seen = sightings[at]
+    detail = f"{key} was {seen} for {_show(read)}, though all before it left {' or '.join(sorted(possible))}"
+    return [Violation(_rule_broken(read, seen, is_deleted=possible == {_ABSENT}), detail)]
+
+
+def _check_each_read(
+    history: History, key: str, writes: list[_Write], sightings: list[_Sighting]
+) -> Iterator[Violation]:
     for read, seen in sightings:
         others = [write for write in writes if write.call is not read and write.start <= read.end]
         # Working out the allowance takes longer, and few reads need it.
@@ -133,10 +159,13 @@ def _check_value(history: History, key: str, calls: list[Call], listings: list[C
             yield Violation(rule, f"{key} was {seen} for {_show(read)}{after}")
 
 
-def _as_write(call: Call) -> _Write:
+def _as_write(call: Call, sightings: list[_Sighting]) -> _Write:
     if call.verb == "delete":  # "It is gone already" promises as much as "it is gone now".
-        return _Write(_ABSENT, call.start, call.end if call.is_ok or call.status == 404 else inf, call)
-    return _Write(call.value, call.start, call.end if call.is_ok else inf, call)
+        acknowledged = call.end if call.is_ok or call.status == 404 else inf
+        return _Write(_ABSENT, call.start, acknowledged, acknowledged, call)
+    acknowledged = call.end if call.is_ok else inf
+    placed_by = min([acknowledged, *(read.end for read, seen in sightings if seen == call.value)])
+    return _Write(call.value, call.start, acknowledged, placed_by, call)
 
 
 def _seen_by(call: Call) -> str | None:
@@ -159,11 +188,15 @@ def _fault_in(read: Call, seen: str, writes: list[_Write], allowed_s: float) -> 
             if each.value == _ABSENT:
                 return DELETED_DATA_BACK, each
     newest = max(settled, key=lambda each: each.start, default=None)
-    if newest is None or any(source.acknowledged >= newest.start for source in sources):
+    if newest is None or any(source.placed_by >= newest.start for source in sources):
         return None
-    if newest.value == _ABSENT:
-        return DELETED_DATA_BACK, newest
-    return LOST_WRITE if read.is_final else FALSE_404 if seen == _ABSENT else STALE_READ, newest
+    return _rule_broken(read, seen, is_deleted=newest.value == _ABSENT), newest
+
+
+def _rule_broken(read: Call, seen: str, *, is_deleted: bool) -> str:
+    if is_deleted:
+        return DELETED_DATA_BACK
+    return LOST_WRITE if read.is_final else FALSE_404 if seen == _ABSENT else STALE_READ
 
 
 def _check_file(calls: list[Call]) -> Iterator[Violation]:

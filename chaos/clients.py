@@ -17,7 +17,8 @@ _PAUSE_S = 0.1
 _SHUN_S = 1.5
 _SIZES = {16: 30, 700: 35, 5000: 30, 70_000: 4, 200_000: 1}  # With their weights.
 _RECENT = 12
-_NAMES_IN_A_FOLDER, _FOLDER_S = 10, 8  # A failed write excuses its value for ever, so the clients keep moving on.
+_NAMES_IN_A_FOLDER, _FOLDER_S = 10, 8  # A failed write may land at any time, so the clients keep moving on.
+_KEYS_PER_DELETED = 4  # A failed delete can excuse a key's loss, so most keys never get one.
 _PAGE = 1000
 _LENGTH_BYTES = 4
 
@@ -40,6 +41,7 @@ class Client:
         self._dice = Random(seed)
         self._talk = Talk(timeout_s)
         self._shunned_until = dict.fromkeys(GATEWAYS, 0.0)
+        self._undeleted: dict[Space, str] = {}
 
     def keep_writing(self) -> None:
         steps = {self._put_blob: 25, self._replace_blob: 20, self._delete_blob: 8, self._put_name: 20}
@@ -94,8 +96,8 @@ class Client:
             self._call("id", "replace", key, "PUT", _target("id", key), self._body())
 
     def _delete_blob(self) -> None:
-        if key := self._pick(self._shared.ids):
-            self._call("id", "delete", key, "DELETE", _target("id", key))
+        if key := self._pick(self._shared.ids[::_KEYS_PER_DELETED]):
+            self._delete("id", key)
 
     def _get_blob(self) -> None:
         if key := self._pick(self._shared.ids):
@@ -105,7 +107,14 @@ class Client:
         self._call("name", "put", key := self._name(), "PUT", _target("name", key), self._body())
 
     def _delete_name(self) -> None:
-        self._call("name", "delete", key := self._name(), "DELETE", _target("name", key))
+        self._delete("name", self._name(_KEYS_PER_DELETED))
+
+    def _delete(self, space: Space, new_key: str) -> None:
+        """After a failure it stays with that key, so that an outage leaves few keys in doubt."""
+        key = self._undeleted.pop(space, new_key)
+        _, answer = self._call(space, "delete", key, "DELETE", _target(space, key))
+        if not answer.is_ok and answer.status != 404:
+            self._undeleted[space] = key
 
     def _get_name(self) -> None:
         self.get("name", self._name())
@@ -185,8 +194,8 @@ class Client:
         newest = int(self._shared.now() / _FOLDER_S)
         return f"names/{newest if self._dice.random() < 0.7 else self._dice.randint(0, newest)}/"
 
-    def _name(self) -> str:
-        return f"{self._folder()}{self._dice.randrange(_NAMES_IN_A_FOLDER)}"
+    def _name(self, every: int = 1) -> str:
+        return f"{self._folder()}{self._dice.randrange(0, _NAMES_IN_A_FOLDER, every)}"
 
     def _body(self) -> bytes:
         (size,) = self._dice.choices(list(_SIZES), list(_SIZES.values()))

@@ -5,13 +5,14 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from random import Random
 from signal import SIGCONT, SIGSTOP
 
 import psutil
 
 from chaos.history import Struck
-from chaos.layout import url
+from chaos.layout import STORES, url
 from chaos.machines import DISK_BYTES, Machines, folder_of
 from chaos.network import Network
 from chaos.sandbox import resize_tmpfs
@@ -19,6 +20,7 @@ from chaos.schedule import CUTS, Fault
 from chaos.talk import Talk, poll
 
 _FLIPS = 2
+_VOLUMES_PER_FLIPPED = 3  # Only the others can be compared before the scrub.
 _REFILL_S = 0.05
 _ROOM_BYTES = 8 << 20
 _ORDER_S = 10  # Other faults may be in the way for so long.
@@ -88,9 +90,12 @@ class Faults:
     def _flip(self, fault: Fault) -> str:
         """A volume is only ever damaged on one store, since nothing can save a needle that is damaged on all."""
         dice, flips, store = Random(fault.at_s), [], fault.machine
-        held = sorted(folder_of(store).glob("data/current/*.vol"))
-        logs = [path for path in held if self.flipped.get(path.stem, store) == store]
-        for path in dice.sample(logs, min(_FLIPS, len(logs))):
+        held, volumes = _logs_of(store), {path.stem for each in STORES for path in _logs_of(each)}
+        room = max(1, len(volumes) // _VOLUMES_PER_FLIPPED) - len(self.flipped)
+        sound = [path for path in held if path.stem not in self.flipped]
+        logs = [path for path in held if self.flipped.get(path.stem) == store]
+        logs += dice.sample(sound, 1) if sound and room > 0 else []
+        for path in dice.choices(logs, k=_FLIPS) if logs else ():
             with suppress(FileNotFoundError), path.open("r+b", buffering=0) as log:
                 offset = int(dice.random() * os.fstat(log.fileno()).st_size)
                 if byte := os.pread(log.fileno(), 1, offset):
@@ -131,6 +136,10 @@ class Faults:
 def call_off_drain(store: str) -> None:
     talk = Talk(3)
     poll(lambda: talk.ask_any("POST", "/v1/admin/set-read-only", target=url(store), on=False), _UNDO_S)
+
+
+def _logs_of(store: str) -> list[Path]:
+    return sorted(folder_of(store).glob("data/current/*.vol"))
 
 
 def _evidence(count: int, what: str) -> str:

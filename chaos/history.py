@@ -36,6 +36,10 @@ class Call(Struct, omit_defaults=True):
         return 200 <= self.status < 300
 
     @property
+    def was_sent(self) -> bool:
+        return not (self.status == UNANSWERED and self.error.startswith(ConnectionRefusedError.__name__))
+
+    @property
     def is_write(self) -> bool:
         return self.verb in ("put", "replace", "delete", "append")
 
@@ -54,6 +58,7 @@ class Struck(Struct, omit_defaults=True):
 class Copies(Struct):
     volume: str
     digests: dict[str, str]  # By store.
+    is_scrubbed: bool = False
 
     def are_identical(self, count: int) -> bool:
         return len(self.digests) == count and len(set(self.digests.values())) == 1

@@ -68,6 +68,41 @@ def test_a_failed_write_may_take_effect_at_any_later_time_or_never(space, status
     assert broken(*writes, later, call(space, "get", 99, "old")) == [STALE_READ]
 
 
+def test_a_failed_delete_of_a_name_explains_one_disappearance():
+    failed = call("name", "delete", 2, status=503)
+    calls = call("name", "put", 0, "a"), failed, call("name", "put", 6, "b"), call("name", "get", 8, "b")
+    early, final = call("name", "get", 4, status=404), call("name", "get", 99, status=404, is_final=True)
+    assert broken(*calls, early) == broken(*calls, final) == broken(*calls, failed, early, final) == []
+    assert broken(*calls, early, final) == [LOST_WRITE]
+    assert broken(*calls, early, call("name", "list", 20, key="")) == [FALSE_404]
+
+
+def test_a_failed_put_of_a_name_comes_only_once():
+    calls = call("name", "put", 0, "a", 503), call("name", "delete", 4), call("name", "get", 6, status=404)
+    early, final = call("name", "get", 2, "a"), call("name", "get", 99, "a", is_final=True)
+    assert broken(*calls, early) == broken(*calls, final) == []
+    assert broken(*calls, early, final) == [DELETED_DATA_BACK]
+
+
+def test_a_failed_write_that_was_seen_cannot_follow_a_newer_one(space):
+    writes = overwritten(space, status=503)
+    later = replace(writes[1], start=30, end=31, value="later", status=200)
+    assert broken(*writes, call(space, "get", 20, "new"), later, call(space, "get", 99, "new")) == [STALE_READ]
+
+
+def test_a_failed_write_may_show_and_vanish_by_id_but_not_by_name(space):
+    old, new = overwritten(space, status=503)
+    for failed, shown in (new, {"value": "new"}), (replace(new, verb="delete"), {"status": 404}):
+        found = broken(old, failed, call(space, "get", 20, **shown), call(space, "get", 22, "old"))
+        assert len(found) == (space == "name")
+
+
+def test_a_write_whose_connection_was_refused_explains_nothing(space):
+    put, missing = call(space, "put", 0, "v"), call(space, "get", 5, status=404)
+    for error, rules in (TimeoutError(), []), (ConnectionRefusedError(), [FALSE_404]):
+        assert broken(put, call(space, "delete", 2, status=UNANSWERED, error=repr(error)), missing) == rules
+
+
 def test_bytes_that_nobody_had_sent_are_wrong(space):
     assert broken(*overwritten(space), call(space, "get", 20, "other")) == [WRONG_BYTES]
     assert broken(*overwritten(space), call(space, "get", 5, "new")) == [WRONG_BYTES]
@@ -211,6 +246,10 @@ def enough():
     return history_of(*calls, faults=faults, copies=copies)
 
 
+def scrubbed(volume):
+    return replace(enough().copies[0], volume=volume, is_scrubbed=True)
+
+
 def without(is_dropped):
     return {"calls": [each for each in enough().calls if not is_dropped(each)]}
 
@@ -222,6 +261,7 @@ def without(is_dropped):
         ({"faults": []}, "no fault"),
         ({"faults": [*enough().faults, Struck("pause", "store1", 3, 4, "")]}, "no pause had any effect"),
         ({"copies": []}, "no copies"),
+        ({"copies": [*enough().copies, *map(scrubbed, "vwx")]}, "1 of 3 volumes"),
         (without(lambda each: (each.space, each.verb) == ("name", "list")), "no list by name"),
         (without(lambda each: each.status == 409), "lost its lease"),
         (without(lambda each: each.is_final), "not read after the healing"),
@@ -231,6 +271,10 @@ def without(is_dropped):
 def test_a_run_that_did_too_little_fails(change, why):
     ((rule, detail),) = checker.check(replace(enough(), **change))
     assert rule == TOO_LITTLE and why in detail
+
+
+def test_comparing_half_of_the_volumes_before_the_scrub_is_enough():
+    assert checker.check(replace(enough(), copies=[*enough().copies, *map(scrubbed, "vw")])) == []
 
 
 def test_a_saved_history_is_judged_the_same(tmp_path):
