@@ -102,6 +102,18 @@ def test_a_folder_that_nothing_serves(sh, monkeypatch, capsys):
             build_app()(f"checkpoint backups {flags}")
 
 
+def test_every_is_a_year_at_most(tmp_path, monkeypatch):
+    periods_s = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hayrick.cli.checkpoint.NICENESS", 0)
+    monkeypatch.setattr("hayrick.cli.checkpoint._repeat", lambda _, every_s: periods_s.append(every_s))
+    build_app()("checkpoint backups --every 365d")
+    for every in "31536001s", "1000000y":
+        with pytest.raises(hayrick.Invalid, match="a year at most"):
+            build_app()(f"checkpoint backups --every {every}")
+    assert periods_s == [365 * 86_400]
+
+
 def test_bad_input_changes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("file").write_text("text")

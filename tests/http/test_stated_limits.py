@@ -111,6 +111,10 @@ class Tries:
     def part_bytes(self, n):
         return self._announced("PUT", self._part(1), n)
 
+    def parts_listed(self, n):
+        parts = "".join(f"<Part><PartNumber>{at + 1}</PartNumber><ETag>{'0' * 32}</ETag></Part>" for at in range(n))
+        return self._xml("POST", self._part(1).replace("partNumber=1&", ""), "CompleteMultipartUpload", parts)
+
     def deletes(self, n):
         return self._xml("POST", f"{self.bucket}?delete", "Delete", "<Object><Key>k</Key></Object>" * n)
 
@@ -281,6 +285,13 @@ def test_a_request(server, attempt, limit, far, status, words):
         assert answer.status == status and words.encode() in answer.body, (beyond, answer.status, answer.body[-500:])
 
 
+def test_parts_in_a_completion(server):
+    """None was uploaded, which is noticed only once their number has passed."""
+    tries = Tries(server)
+    for count, words in (10_000, b">InvalidPart<"), (10_001, b"10000 parts"), (30_000, b"10000 parts"):
+        assert (answer := tries.parts_listed(count)).status == 400 and words in answer.body, answer.body
+
+
 def delivery(field, spell, n):
     delivery_changes({field: spell(n)})
 
@@ -289,6 +300,7 @@ SETTINGS = {
     "volume size": (Settings, 128 * GiB, HUGE, "128 GiB"),
     "least volume size": (Settings, 64 * KiB, 0, "64 KiB"),
     "workers": (lambda n: Options(workers=n), 1024, HUGE, "1024"),
+    "decoders": (lambda n: Settings(decoders=n), 1024, HUGE, "1024"),
     "copies": (lambda n: Settings(cluster_changes={"copies": n}), 16, HUGE, "16"),
     "dead after": (lambda n: Settings(cluster_changes={"dead_after_ns": n}), 10**9, 0, "1s"),
     "zone": (lambda n: parse_zone("z" * n), 100, 10**6, "100 characters"),

@@ -142,6 +142,20 @@ def test_a_pixel_bomb_is_refused_by_its_header(decoders: Decoders) -> None:
         assert (error.code, "30000 x 30000" in str(error)) == ("ImageTooLarge", True)
 
 
+def grey_jpeg(width: int, height: int) -> bytes:
+    """With optimised codes, each block of middle grey is two zero bits."""
+    data = encode(Image.new("L", (77, 99), 128), "JPEG", optimize=True)
+    front = data[: data.index(b"\xff\xda") + 10].replace(struct.pack(">HH", 99, 77), struct.pack(">HH", height, width))
+    return front + bytes(-(-width // 8) * -(-height // 8) // 4) + b"\xff\xd9"
+
+
+def test_the_limit_is_500_megapixels(decoders: Decoders) -> None:
+    (size,) = decoders.render(grey_jpeg(25_000, 20_000), [100]).sizes
+    assert pictures.dimensions(size.data) == (100, 80)
+    for edges in (25_000, 20_001), (65_000, 65_000):
+        assert "500 megapixels" in str(refusal(decoders, grey_jpeg(*edges)))
+
+
 def test_bad_arguments_are_refused(decoders: Decoders) -> None:
     with pytest.raises(Invalid, match="rotation"):
         decoders.render(pictures.jpeg(), [100], 45)
