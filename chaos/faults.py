@@ -111,24 +111,31 @@ class Faults:
         return self._order(fault, "move", "/v1/admin/balance", rate="unlimited")
 
     def _drain(self, fault: Fault) -> str:
+        """The drain of an empty store would have nothing to move, so then it is the fullest one's."""
+        store = fault.machine if _logs_of(fault.machine) else max(STORES, key=lambda each: len(_logs_of(each)))
         try:
-            return self._order(fault, "move", "/v1/admin/drain", store=url(fault.machine))
+            moved = self._order(fault, "move", "/v1/admin/drain", lambda: not _logs_of(store), store=url(store))
         finally:
-            call_off_drain(fault.machine)
+            call_off_drain(store)
+        return moved and f"{store}, {moved}"
 
-    def _order(self, fault: Fault, task_kind: str, target: str, **fields: object) -> str:
-        """Gives it again and again, until a task that began since is done."""
+    def _order(
+        self, fault: Fault, task_kind: str, target: str, is_moot: Callable[[], bool] = lambda: False, **fields: object
+    ) -> str:
+        """Gives it again and again, until a task that began since is done, or nothing is left to do."""
         talk, began_ns, until = Talk(3), time.time_ns(), self._now() + fault.for_s
+        done = 0
 
-        def tasks_done() -> int:
+        def is_over() -> bool:
+            nonlocal done
             tasks = (talk.ask_any("GET", "/v1/tasks") or {"tasks": []})["tasks"]
             own = [each for each in tasks if each["kind"] == task_kind and each["created_ns"] >= began_ns]
             done = sum(each["state"] == "done" for each in own)
             if not done and all(each["state"] == "failed" for each in own):
                 talk.ask_any("POST", target, **fields)
-            return done
+            return done > 0 or is_moot()
 
-        done = poll(tasks_done, _ORDER_S if self._has_bitten(fault.kind) else _FIRST_ORDER_S)
+        poll(is_over, _ORDER_S if self._has_bitten(fault.kind) else _FIRST_ORDER_S)
         time.sleep(max(0, until - self._now()))
         return _evidence(done, "tasks done")
 
