@@ -8,8 +8,9 @@ from pathlib import Path
 import hayrick
 from bench.run import Failed
 from soak.gauges import Sample
+from soak.levels import growth
 from soak.run import soak
-from soak.verdict import ALLOWANCES, faults, trends
+from soak.verdict import ALLOWANCES, PEAK_ALLOWANCES, faults, trends
 
 _MINUTES_MAX = 600  # The console's session lasts 12 hours.
 
@@ -31,10 +32,13 @@ def main() -> int:
 
 
 def _print_table(samples: list[Sample]) -> None:
-    print("| Gauge | First window | Last window | Growth | Allowed |\n| --- | ---: | ---: | ---: | ---: |")
+    print(
+        "| Gauge | First window | Last window | Growth of troughs and peaks | Allowed |\n| --- | ---: | ---: | ---: | ---: |"
+    )
     for gauge, each in trends(samples).items():
         first, last = (f"{each.troughs[at]:,.0f} to {each.peaks[at]:,.0f}" for at in (0, -1))
-        print(f"| `{gauge}` | {first} | {last} | {each.growth:,.1f} | {ALLOWANCES[gauge]:,} |")
+        grown = " and ".join(f"{growth(line):,.1f}" for line in each)
+        print(f"| `{gauge}` | {first} | {last} | {grown} | {ALLOWANCES[gauge]:,} and {PEAK_ALLOWANCES[gauge]:,} |")
 
 
 def _minutes(text: str) -> int:

@@ -16,16 +16,13 @@ _SAMPLES_PER_WINDOW_MIN = 10
 
 
 class Trend(NamedTuple):
-    troughs: list[float]  # Each window's first decile, and its last: unlike the extremes, they ignore a lone spike.
-    peaks: list[float]
+    troughs: list[float]  # Each window's first percentile: a server under load is seldom at rest.
+    peaks: list[float]  # Each window's last decile: unlike the maximum, it ignores a lone spike.
 
-    @property
-    def growth(self) -> float:
-        """Of the line that rises more, from the end of the warm-up to the end of the run."""
-        return max(linear_regression(range(_WINDOWS), each).slope for each in self) * _WINDOWS
 
-    def levels_off(self, allowance: float) -> bool:
-        return self.growth <= allowance
+def growth(line: Sequence[float]) -> float:
+    """From the end of the warm-up to the end of the run."""
+    return linear_regression(range(_WINDOWS), line).slope * _WINDOWS
 
 
 def after_warm_up(samples: Sequence[T]) -> Sequence[T]:
@@ -38,5 +35,5 @@ def trend(samples: Sequence[float]) -> Trend:
     if len(judged) < _WINDOWS * _SAMPLES_PER_WINDOW_MIN:
         raise ValueError(f"{len(samples)} samples are too few to show a trend")
     edges = [len(judged) * number // _WINDOWS for number in range(_WINDOWS + 1)]
-    deciles = [quantiles(judged[start:stop], n=10, method="inclusive") for start, stop in pairwise(edges)]
-    return Trend([each[0] for each in deciles], [each[-1] for each in deciles])
+    percentiles = [quantiles(judged[start:stop], n=100, method="inclusive") for start, stop in pairwise(edges)]
+    return Trend([each[0] for each in percentiles], [each[89] for each in percentiles])

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from hayrick.limits import PIECE_BYTES_MAX, MiB
 from soak.gauges import Sample
-from soak.levels import Trend, after_warm_up, trend
+from soak.levels import Trend, after_warm_up, growth, trend
 
 # How much each gauge may rise after the warm-up.
 ALLOWANCES = {
@@ -18,6 +19,8 @@ ALLOWANCES = {
     "audit_rows": 1000,
     "other_rows": 20,
 }
+# The heap's peaks are pieces in flight, and how many overlap depends on what else the machine does.
+PEAK_ALLOWANCES = ALLOWANCES | {"heap_mib": 2 * PIECE_BYTES_MAX // MiB}
 
 
 def trends(samples: Sequence[Sample]) -> dict[str, Trend]:
@@ -26,9 +29,10 @@ def trends(samples: Sequence[Sample]) -> dict[str, Trend]:
 
 def faults(samples: Sequence[Sample]) -> list[str]:
     found = [
-        f"{gauge} rose by {each.growth:,.1f}, and may by {ALLOWANCES[gauge]:,}"
+        f"{gauge} rose by {growth(line):,.1f} at its {where}, and may by {allowances[gauge]:,}"
         for gauge, each in trends(samples).items()
-        if not each.levels_off(ALLOWANCES[gauge])
+        for where, line, allowances in zip(each._fields, each, (ALLOWANCES, PEAK_ALLOWANCES), strict=True)
+        if growth(line) > allowances[gauge]
     ]
     first, *_, last = after_warm_up(samples)
     # A log to which nothing is written is level too.

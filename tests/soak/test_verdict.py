@@ -20,7 +20,7 @@ def run(**shapes):
 
 
 def failed_gauges(samples):
-    return [fault.split()[0] for fault in faults(samples)]
+    return sorted({fault.split()[0] for fault in faults(samples)})
 
 
 @pytest.mark.parametrize("gauge", ALLOWANCES)
@@ -32,6 +32,11 @@ def test_a_slow_leak_under_noise_is_found(gauge):
 
 def test_peaks_that_grow_over_level_troughs_are_found():
     assert failed_gauges(run(disk_mib=lambda second: 100 + second % 60 * second / SECONDS)) == ["disk_mib"]
+
+
+@pytest.mark.parametrize(("rise_mib", "failed"), [(20, []), (60, ["heap_mib"])])
+def test_the_heaps_peaks_may_rise_by_two_pieces(rise_mib, failed):
+    assert failed_gauges(run(heap_mib=lambda second: 100 + second % 2 * rise_mib * second / SECONDS)) == failed
 
 
 def test_a_warm_up_a_saw_and_a_lone_spike_all_pass():
