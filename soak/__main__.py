@@ -32,9 +32,8 @@ def main() -> int:
 
 
 def _print_table(samples: list[Sample]) -> None:
-    print(
-        "| Gauge | First window | Last window | Growth of troughs and peaks | Allowed |\n| --- | ---: | ---: | ---: | ---: |"
-    )
+    print("| Gauge | First window | Last window | Growth of troughs and peaks | Allowed |")
+    print("| --- | ---: | ---: | ---: | ---: |")
     for gauge, each in trends(samples).items():
         first, last = (f"{each.troughs[at]:,.0f} to {each.peaks[at]:,.0f}" for at in (0, -1))
         grown = " and ".join(f"{growth(line):,.1f}" for line in each)
