@@ -3,6 +3,7 @@
 import csv
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,6 +18,7 @@ _WORKERS = 2
 _SAMPLE_EVERY_S = 1
 _SAMPLES_PER_LINE = 60
 _FILLED_AT_ONCE = 10_000
+_CROWD = 64
 
 
 def soak(out: Path, data: Path, seconds: int) -> list[Sample]:
@@ -24,6 +26,7 @@ def soak(out: Path, data: Path, seconds: int) -> list[Sample]:
     with run_hayrick(data, _WORKERS) as server, ExitStack() as stack:
         stack.callback(lambda: (out / "server.log").write_text(server.child.output()))
         _fill_logs(server)
+        _fill_pools(server)
         workers = workers_of(server.child)
         actors = [make(server) for make in ACTORS]
         for actor in actors:
@@ -52,6 +55,16 @@ def _fill_logs(server: Hayrick) -> None:
             names = [f"00/{number:09}.bin" for number in range(start, start + _FILLED_AT_ONCE)]
             bucket.put_many((name, b"") for name in names)  # Only the delete of what exists is audited.
             bucket.delete_many(names)
+
+
+def _fill_pools(server: Hayrick) -> None:
+    """Threads and SQLite's connections are made as needed, up to a bound, and kept.
+
+    Under the load alone they would go on growing by a step whenever more requests overlapped than ever before.
+    """
+    with server.connect() as store, ThreadPoolExecutor(_CROWD) as crowd:
+        store.bucket("crowded", create=True).put_many((str(number), b"") for number in range(1000))
+        list(crowd.map(lambda _: server.ask("GET", "/v1/buckets/crowded"), range(20 * _CROWD)))
 
 
 def _watch(server: Hayrick, load: Load, data: Path, path: Path, seconds: int) -> list[Sample]:
