@@ -91,7 +91,7 @@ def test_a_lost_store_shows_and_so_does_its_repair(cluster):
     assert gain("task_bytes_total", kind="repair") > 0
     victim.start()
     cluster.wait_until_whole()
-    assert Scrape(gateway).values("store_up") == [1, 1, 1]
+    wait_until(lambda: Scrape(gateway).values("store_up") == [1, 1, 1], "the gateway's map has the store back")
 
 
 def test_a_scraper_is_answered_while_the_catalog_is_down(cluster, postgres):
