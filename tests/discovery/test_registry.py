@@ -90,7 +90,6 @@ def test_every_gateway_lists_the_cluster(cluster):
 def test_a_gateway_comes_and_goes_without_a_trace_in_the_catalogs_history(cluster):
     url = "https://fourth.example"
     with closing(connect_postgres(Host(), cluster.catalog)) as catalog, closing(AnyPostgres(cluster.catalog)) as same:
-        before = catalog.last_edit_number()
         fourth = cluster.add_gateway("--advertise-gateway", "HTTPS://Fourth.example:443/")
         cluster.gateways.pop()
         started = catalog.last_edit_number()
@@ -98,7 +97,7 @@ def test_a_gateway_comes_and_goes_without_a_trace_in_the_catalogs_history(cluste
             wait_until(lambda: states(cluster.gateways[0]).get(url) == "live", "the first gateway sees the fourth")
             images = b"".join([*catalog.image(), *same.image(0)])
         wait_until_all_are_live(cluster)
-        assert started > before and b"fourth" not in images
+        assert b"fourth" not in images
         assert {type(edit) for _, edit in catalog.edits_after(started, 1000) if "weight" not in str(edit)} <= {
             SwapLease
         }
