@@ -22,7 +22,8 @@ def test_compact_scrub_tasks_and_status(sh):
     assert re.fullmatch(r"Task.*\nscrub .* done .*Verified.*\ncompact .* done .*Reclaimed.*\n", sh("tasks"))
     rates = [(task["kind"], task["bytes_per_s"]) for task in json.loads(sh("tasks", "--json"))]
     assert rates == [("scrub", 0), ("compact", 4 * MiB)]
-    assert re.search(r"Damage +none known\n.*\n[0-9a-f]{16} +writable .* 0 bytes +4 GiB", sh("status"), re.DOTALL)
+    volume_row = r"[0-9a-f]{16} +writable +\d+ bytes +0 bytes +[\d.]+ [MG]iB"  # Volumes shrink to fit the disk.
+    assert re.search(rf"Damage +none known\n.*\n{volume_row}", sh("status"), re.DOTALL)
     assert "not a size" in sh.fails("compact", "--rate", "fast")
 
 
