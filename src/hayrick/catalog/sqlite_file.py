@@ -7,7 +7,7 @@ from hayrick.catalog.schema import TABLES
 from hayrick.host.disk import Disk
 from hayrick.volume.superblock import FORMAT_VERSION
 
-SIDE_FILES = ("-journal", "-wal", "-shm")
+_SIDE_FILES = ("-journal", "-wal", "-shm")
 NEW_TABLES = f"{TABLES} PRAGMA user_version = {FORMAT_VERSION};"
 
 
@@ -16,7 +16,7 @@ def draft_of(path: Path) -> Path:
 
 
 def side_files(path: Path) -> list[Path]:
-    return [path.with_name(path.name + suffix) for suffix in SIDE_FILES]
+    return [path.with_name(path.name + suffix) for suffix in _SIDE_FILES]
 
 
 def create_empty(disk: Disk, path: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hayrick.catalog.image_folder import images_in
 from hayrick.catalog.sqlite import SqliteCatalog
-from hayrick.catalog.sqlite_file import SIDE_FILES, create_catalog
+from hayrick.catalog.sqlite_file import create_catalog, side_files
 from hayrick.catalog.watermark import Watermark
 from hayrick.errors import Conflict, Corrupt, Unavailable
 from hayrick.host import Host
@@ -28,9 +28,9 @@ def connect_or_advise(host: Host, folder: Folder) -> SqliteCatalog:
 
 def rename_catalog(host: Host, folder: Folder, new: Path) -> None:
     """Its write-ahead log goes too, or SQLite would play that into the next catalog."""
-    for suffix in ("", *SIDE_FILES):
-        if (path := Path(f"{folder.catalog}{suffix}")).exists():
-            host.disk.rename(path, Path(f"{new}{suffix}"))
+    for path, renamed in ((folder.catalog, new), *zip(side_files(folder.catalog), side_files(new), strict=True)):
+        if path.exists():
+            host.disk.rename(path, renamed)
     host.disk.sync_folder(folder.root)
 
 

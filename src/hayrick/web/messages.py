@@ -39,8 +39,10 @@ def document(status: int, content_type: bytes, body: bytes, head: bytes = b"") -
     return Response(status, _DOCUMENT_LINES % content_type + b"content-length: %d\r\n" % len(body) + head, body)
 
 
-def streamed_document(content_type: bytes, chunks: Iterator[Bytes], first: bytes = b"") -> Response:
-    return Response(200, _DOCUMENT_LINES % content_type, first, chunks)
+def streamed_document(
+    content_type: bytes, chunks: Iterator[Bytes], first: bytes = b"", *, status: int = 200, head: bytes = b""
+) -> Response:
+    return Response(status, _DOCUMENT_LINES % content_type + head, first, chunks)
 
 
 def json_response(status: int, value: object, head: bytes = b"") -> Response:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hayrick.units import counted, format_size
-from hayrick.web.messages import Response, document
+from hayrick.web.messages import Response, document, streamed_document
 from hayrick.web.ui import charts, wording
 from hayrick.web.ui.actions import is_offered
 from hayrick.web.ui.addresses import folder_link, link
@@ -23,9 +23,7 @@ _CONFINEMENT = (
     "media-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'\r\n"
     "x-frame-options: DENY\r\nreferrer-policy: no-referrer\r\ncross-origin-opener-policy: same-origin\r\n"
 )
-_AS_IT_COMES = (
-    b"content-type: %b\r\ncache-control: no-store\r\nx-content-type-options: nosniff\r\nx-accel-buffering: no\r\n"
-)
+_AS_IT_COMES = b"x-accel-buffering: no\r\n"
 
 
 def _shown(value: object) -> object:
@@ -58,7 +56,8 @@ def render(page: Page, surroundings: dict[str, Any], head: bytes = b"") -> Respo
     nonce, template = secrets.token_urlsafe(16), _templates.get_template(f"{page.template}.html")
     values, head = surroundings | page.values | {"nonce": nonce}, head + _CONFINEMENT.format(nonce).encode()
     if page.is_slow:
-        return Response(page.status, _AS_IT_COMES % _HTML + head, rest=_encoded(template.generate(values)))
+        pieces = _encoded(template.generate(values))
+        return streamed_document(_HTML, pieces, status=page.status, head=_AS_IT_COMES + head)
     return document(page.status, _HTML, template.render(values).encode(), head)
 
 
