@@ -77,6 +77,8 @@ def _round(
     before = stored()
     load = wrk.read_and_write(run, server, mix, paths, new_paths(wrk.paths_per_round(run) // 4), CLIENT_CORE)
     turns_per_s = load.per_s / (mix.reads + mix.writes)
-    due, made = (int(turns_per_s * run.round_s) - 1) * _BATCH, stored() - before
+    # wrk hangs up on a request on each connection, and those can all be writes, which are the slow ones.
+    answered = int(turns_per_s * run.round_s) * mix.writes - wrk.CONNECTIONS
+    due, made = answered * _BATCH // mix.writes, stored() - before
     require(made >= due, f"{server.url} stored {made} files, not {due}")
     return load._replace(per_s=turns_per_s * (_READS + 1))
