@@ -1,6 +1,6 @@
 """Long work on images and edit logs goes in steps with rests between, to leave a server to its clients."""
 
-_REST_PER_WORK = 4
+_REST_PER_WORK = 7
 _REST_S_MAX = 0.1  # A longer step was mostly spent waiting, which costs the server nothing.
 
 
