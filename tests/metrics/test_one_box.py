@@ -5,8 +5,11 @@ import json
 import os
 import signal
 
+import pytest
+
 import hayrick
 from hayrick.limits import MiB
+from hayrick.web.outbox import HELD_BODY_BYTES_MAX
 from tests.http.talk import Client, Line, basic, request
 from tests.metrics.scrapes import Gain, Scrape, promtool
 from tests.support.cluster import KEYS
@@ -44,6 +47,15 @@ def test_every_path_counts_each_request_and_its_bytes_once(server):
     assert gain("sent_bytes_total", api="blobs", operation="read") == 1010 + 9 * MiB + len(refusal.body)
     assert [gain("requests_total", api="s3", operation=each, code="200") for each in ("read", "write")] == [10, 10]
     assert gain("received_bytes_total", api="s3") == gain("sent_bytes_total", api="s3") == 300
+
+
+@pytest.mark.parametrize("size", [1, HELD_BODY_BYTES_MAX + 1])
+def test_a_client_that_has_its_answer_finds_it_counted(server, size):
+    path, gain = Client(server.port).new_blob(bytes(size)), Gain(server)
+    with Line(server.port) as line:
+        for _ in range(3):  # The first may find the volume closed, and leave the lane.
+            assert len(line.ask(request("GET", path)).body) == size
+        assert gain("sent_bytes_total", api="blobs", operation="read") == 3 * size
 
 
 def test_pipelined_and_refused_requests_count_as_they_were_answered(server):

@@ -17,12 +17,11 @@ Answered = tuple[int, float, int, int]  # status, when the request's head ended,
 
 _KINDS: list[Kind] = list(product(get_args(Api), get_args(Operation)))
 
-# The cells of one kind. A 200 within the first bound counts only in _QUICK, which spares the fast lane two steps.
-_QUICK, RECEIVED, SENT = range(3)
+# The cells of one kind.
+RECEIVED, SENT = range(2)
 DURATION = Histogram(SECONDS, SENT + 1)
 STATUS_AT = {int(status): at for at, status in enumerate(HTTPStatus, DURATION.stop)}
 _WIDTH = DURATION.stop + len(STATUS_AT)
-_QUICK_S, _SECONDS_AT = SECONDS[0], DURATION.sum_at
 
 TABLE = Table(len(_KINDS) * _WIDTH)
 
@@ -37,14 +36,7 @@ class Meter:
 
     def answer(self, status: int, began_s: float, bytes_sent: int) -> None:
         """Call it before the answer goes out, so that a client which has that finds it counted."""
-        cells, took_s = self._cells, monotonic() - began_s
-        if status == 200 and took_s <= _QUICK_S:
-            cells[_QUICK] += 1.0
-            cells[_SECONDS_AT] += took_s
-        else:
-            cells[STATUS_AT[status]] += 1.0
-            DURATION.observe(cells, took_s)
-        cells[SENT] += bytes_sent
+        self.answer_batch([(status, began_s, 0, bytes_sent)])
 
     def answer_batch(self, answers: Iterable[Answered]) -> None:
         """It stores the sums once, which costs far less than counting each."""
@@ -56,7 +48,7 @@ class Meter:
             all_sent += sent
             cells[STATUS_AT[status]] += 1.0
             cells[first_bucket + bisect_left(SECONDS, took_s)] += 1.0
-        cells[_SECONDS_AT] += all_s
+        cells[DURATION.sum_at] += all_s
         cells[RECEIVED] += all_received
         cells[SENT] += all_sent
 
@@ -75,9 +67,5 @@ def meters() -> dict[Kind, Meter]:
 
 
 def by_kind(totals: Sequence[float]) -> Iterator[tuple[Kind, list[float]]]:
-    """The cells of each kind, with the quick answers among the others."""
     for at, kind in enumerate(_KINDS):
-        cells = list(totals[at * _WIDTH : (at + 1) * _WIDTH])
-        cells[STATUS_AT[200]] += cells[_QUICK]
-        cells[DURATION.start] += cells[_QUICK]
-        yield kind, cells
+        yield kind, list(totals[at * _WIDTH : (at + 1) * _WIDTH])
