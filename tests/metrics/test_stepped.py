@@ -1,6 +1,7 @@
 """The parts that go by a clock, in this process."""
 
 import asyncio
+import random
 import threading
 from time import monotonic
 
@@ -10,6 +11,7 @@ from hayrick.errors import Unavailable
 from hayrick.metrics import requests, traffic
 from hayrick.metrics.cells import Notice
 from hayrick.metrics.gauges import single
+from hayrick.metrics.histogram import SECONDS
 from hayrick.metrics.lookout import Lookout
 from hayrick.web import scrapers
 
@@ -43,6 +45,23 @@ def test_a_sample_has_the_users_requests_of_all_workers(meters, monkeypatch):
     assert busy[1:6] == (48, 2, 0.5, 250, 480)
     assert 0 < busy.p50_s < 0.0001 and 0.25 < busy.p99_s < 0.5
     assert idle[1:] == (0, 0, 0, 0, 0, None, None)
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 200])
+def test_a_batch_counts_as_its_answers_would_singly(meters, monkeypatch, count):
+    monkeypatch.setattr(requests, "monotonic", lambda: 0.0)
+    dice, durations_s = random.Random(count), [0, *SECONDS, *(1.5 * bound for bound in SECONDS)]
+    answers = [(dice.choice([200, 206, 507]), -dice.choice(durations_s), at, 2 * at) for at in range(count)]
+    together, singly = meters[0]["blobs", "read"], meters[0]["s3", "read"]
+
+    together.answer_batch(iter(answers))
+    for status, began_s, received, sent in answers:
+        singly.receive(received)
+        singly.answer(status, began_s, sent)
+
+    cells = dict(requests.by_kind(requests.TABLE.totals()))
+    assert cells["blobs", "read"] == pytest.approx(cells["s3", "read"])
+    assert sum(requests.DURATION.counts(cells["blobs", "read"])) == count
 
 
 def test_samples_come_soon_and_are_kept_for_an_hour(meters):

@@ -1,6 +1,5 @@
 """Counts of requests. Only a worker's event loop writes them."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from http import HTTPStatus
 from itertools import product
@@ -36,21 +35,22 @@ class Meter:
 
     def answer(self, status: int, began_s: float, bytes_sent: int) -> None:
         """Call it before the answer goes out, so that a client which has that finds it counted."""
-        self.answer_batch([(status, began_s, 0, bytes_sent)])
+        cells = self._cells
+        cells[STATUS_AT[status]] += 1.0
+        DURATION.observe(cells, monotonic() - began_s)
+        cells[SENT] += bytes_sent
 
     def answer_batch(self, answers: Iterable[Answered]) -> None:
-        """It stores the sums once, which costs far less than counting each."""
-        cells, now_s, first_bucket = self._cells, monotonic(), DURATION.start
-        all_s, all_received, all_sent = 0.0, 0, 0
-        for status, began_s, received, sent in answers:
-            all_s += (took_s := now_s - began_s)
-            all_received += received
-            all_sent += sent
-            cells[STATUS_AT[status]] += 1.0
-            cells[first_bucket + bisect_left(SECONDS, took_s)] += 1.0
-        cells[DURATION.sum_at] += all_s
-        cells[RECEIVED] += all_received
-        cells[SENT] += all_sent
+        """It stores each sum once, which costs far less than counting each answer."""
+        if not (columns := list(zip(*answers, strict=True))):
+            return
+        statuses, beginnings_s, received, sent = columns
+        cells, now_s = self._cells, monotonic()
+        for status in set(statuses):
+            cells[STATUS_AT[status]] += statuses.count(status)
+        DURATION.observe_all(cells, [now_s - began_s for began_s in beginnings_s])
+        cells[RECEIVED] += sum(received)
+        cells[SENT] += sum(sent)
 
     def receive(self, byte_count: int) -> None:
         self._cells[RECEIVED] += byte_count
