@@ -1,6 +1,6 @@
 """A histogram as a run of cells: a count for each bound, a count of what lies above them all, and the sum."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from hayrick.metrics.cells import Cells
@@ -18,15 +18,6 @@ class Histogram:
     def observe(self, cells: Cells, value: float) -> None:
         cells[self.start + bisect_left(self.bounds, value)] += 1.0
         cells[self.sum_at] += value
-
-    def observe_all(self, cells: Cells, values: Sequence[float]) -> None:
-        ordered, bounds, start = sorted(values), self.bounds, 0
-        while start < len(ordered):
-            bucket = bisect_left(bounds, ordered[start])
-            stop = bisect_right(ordered, bounds[bucket]) if bucket < len(bounds) else len(ordered)
-            cells[self.start + bucket] += stop - start
-            start = stop
-        cells[self.sum_at] += sum(ordered)
 
     def counts(self, cells: Sequence[float]) -> Sequence[float]:
         return cells[self.start : self.sum_at]

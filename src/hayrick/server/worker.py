@@ -95,8 +95,8 @@ def work(
 ) -> None:
     system.reuse_heap_blocks(2 * PIECE_BYTES_MAX)
     box, app = open_box()
-    recorder, outbox = Recorder(app, logs=options.access_log), Outbox(app.count_reads)
-    lane = partial(FastLane, app=app, recorder=recorder, outbox=outbox, client_timeout_s=options.client_timeout_s)
+    recorder = Recorder(app, logs=options.access_log)
+    lane = partial(FastLane, app=app, recorder=recorder, outbox=Outbox(), client_timeout_s=options.client_timeout_s)
     config = uvicorn.Config(
         recorder if recorder.is_on else app,
         http=lane,  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ from urllib.parse import quote_from_bytes
 
 from hayrick.errors import Error, WouldBlock
 from hayrick.limits import NAME_BYTES_MAX
-from hayrick.metrics.requests import Answered, Api, meters
+from hayrick.metrics.requests import Api, meters
 from hayrick.objects.box import Box
 from hayrick.objects.reading import WINDOW
 from hayrick.web import native
@@ -71,9 +71,8 @@ class App:
     ) -> None:
         self._box = box
         self._url = url
-        self._meters = meters()
-        self._reads_by_id: list[Answered] = []
-        self._s3_reads: list[Answered] = []
+        meter_of = meters().get
+        self._by_id_meter, self._s3_meter = meter_of(("blobs", "read")), meter_of(("s3", "read"))
         self._hosts = hosts = Hosts(domain)
         self._has_domain = bool(domain)
         authority = Authority(box, administrator_keys, hosts)
@@ -98,32 +97,23 @@ class App:
     def read_now(self, url: bytes, headers: Headers, began_s: float) -> Response | None:
         """The answer to a GET, if it is a success that needs no waiting. ASGI answers all others.
 
-        It is noted for `count_reads`, since the lane cannot afford to find out again which front it was for.
+        It is counted here, since the lane cannot afford to find out again which front it was for.
         """
         try:
             if url.startswith(_BY_ID) and not (self._has_domain and self._hosts.bucket_of(headers)):
                 if self._cache.is_on:
                     return None
                 needle = self._open_blob(split_path(url)[1], first_read_bytes(headers, True), False)
-                response, reads = self._blobs.respond(needle, headers, True, False), self._reads_by_id
+                response, meter = self._blobs.respond(needle, headers, True, False), self._by_id_meter
             elif self._is_plain_s3(url, headers) and (found := self._s3.read_now(url, headers)):
-                response, reads = found, self._s3_reads
+                response, meter = found, self._s3_meter
             else:
                 return None
         except (Error, WouldBlock):
             return None
-        if self._meters:
-            reads.append((response.status, began_s, 0, len(response.body)))
+        if meter is not None:
+            meter.answer(response.status, began_s, len(response.body))
         return response
-
-    def count_reads(self) -> None:
-        """Call it before the answers of `read_now` go out."""
-        if self._reads_by_id:
-            self._meters["blobs", "read"].answer_batch(self._reads_by_id)
-            self._reads_by_id.clear()
-        if self._s3_reads:
-            self._meters["s3", "read"].answer_batch(self._s3_reads)
-            self._s3_reads.clear()
 
     def admit_get(self, url: bytes, headers: Headers) -> Gatherer[Any] | None:
         """Where a GET that `read_now` could not answer may join a batch."""

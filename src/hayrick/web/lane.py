@@ -148,7 +148,7 @@ class FastLane(HttpToolsProtocol):
                 self._refuse(_HEAD_TOO_LARGE)
 
     def eof_received(self) -> None:
-        self._send_held_early()
+        self._send_held()
 
     on_message_begin = None  # type: ignore[assignment]  # The parser then skips the call; the end of a head resets all.
 
@@ -163,7 +163,7 @@ class FastLane(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         if self._held:
-            self._send_held_early()
+            self._send_held()
         if self._get:  # Answers go out in order, and only uvicorn can queue them.
             self._give_up_get(self._get)
         url, fields, parser, cycle = self._url, self._fields, self.parser, self.cycle
@@ -187,7 +187,6 @@ class FastLane(HttpToolsProtocol):
                         if self._logs:
                             log_access(self.client, "GET", url, response.status, began_s, 0, len(response.body))
                         if len(response.body) > HELD_BODY_BYTES_MAX:
-                            self._web.count_reads()
                             self._write(response)
                         else:
                             self._held = response
@@ -244,7 +243,7 @@ class FastLane(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def shutdown(self) -> None:
-        self._send_held_early()
+        self._send_held()
         if self._gatherer:  # uvicorn does not know of this request, and would close the connection as idle.
             self._put.keep_alive = False
         else:
@@ -359,10 +358,6 @@ class FastLane(HttpToolsProtocol):
             self.on_response_complete()
         return answered
 
-    def _send_held_early(self) -> None:
-        self._web.count_reads()
-        self._send_held()
-
     def _send_held(self) -> None:
         response, self._held = self._held, None
         if response and not self.transport.is_closing():
@@ -383,7 +378,7 @@ class FastLane(HttpToolsProtocol):
 
     def _refuse(self, error: Error) -> None:
         """Ends the connection, with an answer unless that would land inside or ahead of another one."""
-        self._send_held_early()
+        self._send_held()
         cycle = self.cycle
         if self._in_uvicorn:
             may_answer = cycle is self._running and not cycle.response_started

@@ -14,8 +14,7 @@ HELD_ANSWERS_MAX = 32  # Bounds the memory, and the wait of the first.
 
 
 class Outbox:
-    def __init__(self, count_answers: Callable[[], None]) -> None:
-        self._count_answers = count_answers
+    def __init__(self) -> None:
         self._sends: list[Callable[[], None]] = []
 
     def add(self, send: Callable[[], None]) -> None:
@@ -26,7 +25,6 @@ class Outbox:
             self._flush()
 
     def _flush(self) -> None:
-        self._count_answers()
         sends, self._sends = self._sends, []
         for send in sends:
             send()

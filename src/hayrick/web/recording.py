@@ -12,7 +12,7 @@ _BATCH_OPERATIONS: dict[bytes, Operation] = {b"put": "write", b"photos": "write"
 
 
 class Recorder:
-    """The ASGI application, recorded. What the lane answers is counted by `App.count_reads` and by the gatherers."""
+    """The ASGI application, recorded. What the lane answers is counted by `App.read_now` and by the gatherers."""
 
     def __init__(self, app: App, *, logs: bool) -> None:
         self._app = app
