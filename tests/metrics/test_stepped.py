@@ -60,7 +60,8 @@ def test_a_batch_counts_as_its_answers_would_singly(meters, monkeypatch, count):
         singly.answer(status, began_s, sent)
 
     cells = dict(requests.by_kind(requests.TABLE.totals()))
-    assert cells["blobs", "read"] == pytest.approx(cells["s3", "read"])
+    published = slice(requests.RECEIVED, None)  # The cell before is folded into these.
+    assert cells["blobs", "read"][published] == pytest.approx(cells["s3", "read"][published])
     assert sum(requests.DURATION.counts(cells["blobs", "read"])) == count
 
 
