@@ -25,6 +25,7 @@ _REFILL_S = 0.05
 _ROOM_BYTES = 8 << 20
 _ORDER_S = 10  # Other faults may be in the way for so long.
 _FIRST_ORDER_S = 60  # One that has yet to have an effect may outlast those.
+_FIRST_DRAINS = 3
 _UNDO_S = 60
 
 
@@ -111,6 +112,11 @@ class Faults:
         return self._order(fault, "move", "/v1/admin/balance", rate="unlimited")
 
     def _drain(self, fault: Fault) -> str:
+        """A store may empty before any move is seen done, so one that has yet to have an effect tries again."""
+        tries = 1 if self._has_bitten(fault.kind) else _FIRST_DRAINS
+        return next(filter(None, (self._drain_once(fault) for _ in range(tries))), "")
+
+    def _drain_once(self, fault: Fault) -> str:
         """The drain of an empty store would have nothing to move, so then it is the fullest one's."""
         store = fault.machine if _logs_of(fault.machine) else max(STORES, key=lambda each: len(_logs_of(each)))
         try:
