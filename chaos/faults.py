@@ -113,8 +113,10 @@ class Faults:
 
     def _drain(self, fault: Fault) -> str:
         """A store may empty before any move is seen done, so one that has yet to have an effect tries again."""
-        tries = 1 if self._has_bitten(fault.kind) else _FIRST_DRAINS
-        return next(filter(None, (self._drain_once(fault) for _ in range(tries))), "")
+        for _ in range(1 if self._has_bitten(fault.kind) else _FIRST_DRAINS):
+            if moved := self._drain_once(fault):
+                return moved
+        return ""
 
     def _drain_once(self, fault: Fault) -> str:
         """The drain of an empty store would have nothing to move, so then it is the fullest one's."""
