@@ -25,7 +25,6 @@ _REFILL_S = 0.05
 _ROOM_BYTES = 8 << 20
 _ORDER_S = 10  # Other faults may be in the way for so long.
 _FIRST_ORDER_S = 60  # One that has yet to have an effect may outlast those.
-_FIRST_DRAINS = 3
 _UNDO_S = 60
 
 
@@ -112,13 +111,6 @@ class Faults:
         return self._order(fault, "move", "/v1/admin/balance", rate="unlimited")
 
     def _drain(self, fault: Fault) -> str:
-        """A store may empty before any move is seen done, so one that has yet to have an effect tries again."""
-        for _ in range(1 if self._has_bitten(fault.kind) else _FIRST_DRAINS):
-            if moved := self._drain_once(fault):
-                return moved
-        return ""
-
-    def _drain_once(self, fault: Fault) -> str:
         """The drain of an empty store would have nothing to move, so then it is the fullest one's."""
         store = fault.machine if _logs_of(fault.machine) else max(STORES, key=lambda each: len(_logs_of(each)))
         try:
@@ -136,12 +128,14 @@ class Faults:
 
         def is_over() -> bool:
             nonlocal done
-            tasks = (talk.ask_any("GET", "/v1/tasks") or {"tasks": []})["tasks"]
-            own = [each for each in tasks if each["kind"] == task_kind and each["created_ns"] >= began_ns]
+            was_moot = is_moot()  # Before the tasks are read: all of them may be done before the order is answered.
+            if not (answer := talk.ask_any("GET", "/v1/tasks")):
+                return False
+            own = [each for each in answer["tasks"] if each["kind"] == task_kind and each["created_ns"] >= began_ns]
             done = sum(each["state"] == "done" for each in own)
             if not done and all(each["state"] == "failed" for each in own):
                 talk.ask_any("POST", target, **fields)
-            return done > 0 or is_moot()
+            return done > 0 or was_moot
 
         poll(is_over, _ORDER_S if self._has_bitten(fault.kind) else _FIRST_ORDER_S)
         time.sleep(max(0, until - self._now()))

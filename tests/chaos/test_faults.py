@@ -1,6 +1,8 @@
+import time
+
 import pytest
 
-from chaos import faults
+from chaos import faults, talk
 from chaos.layout import COPIES, STORES
 from chaos.schedule import Fault
 
@@ -19,12 +21,26 @@ def test_flips_spare_most_volumes_and_damage_each_on_one_store(tmp_path, monkeyp
 
 
 @pytest.mark.parametrize(
-    ("outcomes", "bites"),
-    [(["", "", "moved", ""], ["moved", ""]), (["moved", ""], ["moved", ""]), ([""] * 6, ["", ""])],
+    ("emptied_by", "unanswered", "bite"),
+    [("move", 0, "store1, tasks done: 1"), ("move", 2, "store1, tasks done: 1"), ("repair", 0, "")],
 )
-def test_a_drain_tries_thrice_only_until_one_has_had_an_effect(monkeypatch, outcomes, bites):
-    left = iter(outcomes)
-    monkeypatch.setattr(faults.Faults, "_drain_once", lambda *_: next(left))
+def test_a_drain_that_ends_before_its_order_is_answered_is_judged_by_its_tasks(
+    tmp_path, monkeypatch, emptied_by, unanswered, bite
+):
+    (log := tmp_path / "store1/data/current/1.vol").parent.mkdir(parents=True)
+    log.touch()
+    tasks, outage = [], []
+
+    def ask_any(_talk, _method, target, /, **_fields):
+        if target == "/v1/admin/drain" and log.exists():
+            tasks.append({"kind": emptied_by, "state": "done", "created_ns": time.time_ns()})
+            log.unlink()
+            outage.extend([None] * unanswered)
+        return outage.pop() if outage and target == "/v1/tasks" else {"tasks": list(tasks)}
+
+    monkeypatch.setattr(faults, "folder_of", tmp_path.joinpath)
+    monkeypatch.setattr(talk.Talk, "ask_any", ask_any)
+    monkeypatch.setattr(talk, "_POLL_S", 0)
     striking = faults.Faults(None, None, lambda: 100)
-    striking.follow([Fault("drain", 0, 0, STORES[0])] * 2, 101)
-    assert ([each.bite for each in striking.struck], list(left)) == (bites, [])
+    striking.follow([Fault("drain", 0, 0, "store1")], 101)
+    assert ([each.bite for each in striking.struck], log.exists()) == ([bite], False)
