@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from hayrick.catalog.edits import ChangeRecord
 from hayrick.errors import Corrupt, Unavailable, unwrap
 from hayrick.node.messages import Describe, Fetch
 from hayrick.volume.address import unpack_address
@@ -330,5 +331,26 @@ def test_damage_is_not_passed_on_while_a_store_that_is_away_may_have_a_sound_cop
     assert cluster.task(kind).state == "failed"
     away.start()
     cluster.settle()
+    cluster.run("scrub")
+    _check_all_copies_are_sound(cluster)
+
+
+def test_the_stale_copy_of_a_drained_store_stays_and_mends_the_new_one(cluster: Cluster) -> None:
+    target, (*damaged, drained) = cluster.add_store(), cluster.stores[:3]
+    cluster.settle()
+    cluster.after_each_step = lambda: None
+    target.kill()
+    drained.kill()
+    cluster.step_until(lambda: drained.disk in cluster.placement().away)
+    record = cluster.gateway.maps.refresh().store_of[drained.disk]
+    cluster.gateway.catalog.commit_one(ChangeRecord(record.id, {"is_draining": True}))
+    drained.start()
+    for _ in range(10):
+        cluster.step()
+    for store in damaged:
+        data(cluster, store)
+    target.start()
+    cluster.settle()
+    assert target.disk in cluster.placement().members and not drained.logs()
     cluster.run("scrub")
     _check_all_copies_are_sound(cluster)

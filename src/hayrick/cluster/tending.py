@@ -43,14 +43,14 @@ def grants(survey: Survey, placement: Placement, *, may_write: bool) -> list[Gra
 
 
 def leftovers(survey: Survey, placement: Placement) -> list[int]:
-    """The disks whose copies are of no more use. A stale one is kept for as long as it might be caught up."""
-    if placement.fence > placement.stamp or len(sound := survey.sound(placement)) < len(placement.members):
+    """The disks whose copies are of no more use. A stale one may be caught up, or mend a new one, so it waits."""
+    wanted = max(len(placement.members), survey.cluster.mode.copies)
+    if placement.fence > placement.stamp or len(survey.sound(placement)) < wanted:
         return []
     return [
         disk
         for disk, copy in survey.copies.get(placement.id, {}).items()
         if disk in survey.disks and disk not in placement.members and copy.state.totals.stamp <= placement.fence
-        if len(sound) >= survey.cluster.mode.copies or survey.cluster.store_of[disk].is_draining
     ]
 
 

@@ -100,8 +100,9 @@ class Pulling:
                 position = view.cut_back(common).durable
             start = position.length
             if start < goal.length:
-                lineage = [Reign(goal.totals.stamp, goal.totals.stamp_at, goal.length)]
-                others = cache(lambda: donors(self._links, call.sources[1:], view.log, lineage))
+                # The source's earlier stamps too, since a former member lacks the last.
+                theirs = Log(view.log.file, view.log.superblock, read=source.read)
+                others = cache(lambda: donors(self._links, call.sources[1:], view.log, recent_reigns(theirs, goal)))
                 if source.offer.must_be_sound:
                     others = cache(_refuse_damage)
                 shelf.space.free_ballast_for()
