@@ -1,113 +1,28 @@
 """Damage in one copy is answered from another and mended. Damage in every copy is an error."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
-from hayrick.catalog.edits import ChangeRecord
 from hayrick.errors import Corrupt, Unavailable, unwrap
 from hayrick.node.messages import Describe, Fetch
-from hayrick.volume.address import unpack_address
 from hayrick.volume.changes import Delete
-from hayrick.volume.needle import COMMIT, DATA, PADDING, STAMP, TOMBSTONE, Needle
-from hayrick.volume.scan import scan
-from hayrick.volume.superblock import LOG_START
 from tests.stamps.cluster import Cluster
+from tests.stamps.harms import (
+    HARMS,
+    Harm,
+    check_all_copies_are_sound,
+    data,
+    flip,
+    front,
+    stamp_record,
+    unreadable_data,
+    unreadable_sector,
+    victim_in,
+)
 from tests.stamps.ledger import Ledger
-from tests.stamps.store import Store
 from tests.stamps.strikes import sample
 from tests.support.fake_disk import Fault
-
-Harm = Callable[[Cluster, Store], None]
-
-
-def _records(cluster: Cluster, store: Store, kind: int) -> list[Needle]:
-    view, (position, _) = store.node.shelves[store.disk].volume(cluster.volume).snapshot()
-    return [each for each in scan(view.log, LOG_START, position.length) if getattr(each, "kind", 0) == kind]
-
-
-def _victim(cluster: Cluster, store: Store, nth: int = 3) -> Needle:
-    key = unpack_address(cluster.ledger.live()[nth])[1]
-    return [needle for needle in _records(cluster, store, DATA) if needle.key == key][-1]
-
-
-def _flip(cluster: Cluster, store: Store, offset: int) -> None:
-    path = store.log(cluster.volume)
-    store.machine.drive.damage(path, offset, bytes([path.read_bytes()[offset] ^ 0x55]))
-
-
-def data(cluster: Cluster, store: Store, nth: int = 3) -> None:
-    needle = _victim(cluster, store, nth)
-    _flip(cluster, store, needle.offset + needle.data_start + 100)
-
-
-def front(cluster: Cluster, store: Store) -> None:
-    _flip(cluster, store, _victim(cluster, store).offset + 10)
-
-
-def tombstone(cluster: Cluster, store: Store) -> None:
-    _flip(cluster, store, _records(cluster, store, TOMBSTONE)[0].offset + 10)
-
-
-def last_commit(cluster: Cluster, store: Store) -> None:
-    _flip(cluster, store, _records(cluster, store, COMMIT)[-1].offset + 10)
-
-
-def stamp_record(cluster: Cluster, store: Store) -> None:
-    needle = _records(cluster, store, STAMP)[-1]
-    _flip(cluster, store, needle.offset + needle.data_start)
-
-
-def padding_record(cluster: Cluster, store: Store) -> None:
-    _flip(cluster, store, _records(cluster, store, PADDING)[0].end - 16)
-
-
-def alignment(cluster: Cluster, store: Store) -> None:
-    needle = next(each for each in _records(cluster, store, DATA) if each.data_start + each.size < each.length)
-    _flip(cluster, store, needle.end - 1)
-
-
-def superblock(cluster: Cluster, store: Store) -> None:
-    _flip(cluster, store, 20)
-
-
-def whole_block(cluster: Cluster, store: Store) -> None:
-    store.machine.drive.damage(store.log(cluster.volume), LOG_START + 4096, bytes(4096))
-
-
-def unreadable_sector(cluster: Cluster, store: Store) -> None:
-    store.machine.drive.make_unreadable(store.log(cluster.volume), _victim(cluster, store).offset, 1)
-
-
-def unreadable_data(cluster: Cluster, store: Store) -> None:
-    """In a blob of 2 KiB or more, it spares the neighbours."""
-    store.machine.drive.make_unreadable(store.log(cluster.volume), _victim(cluster, store).offset + 1024, 1)
-
-
-def unreadable_zeros(cluster: Cluster, store: Store) -> None:
-    """The copy's digest stays right."""
-    store.machine.drive.make_unreadable(store.log(cluster.volume), 1024, 1)
-
-
-HARMS = [
-    *(data, front, tombstone, last_commit, stamp_record, padding_record, alignment, superblock, whole_block),
-    *(unreadable_sector, unreadable_zeros),
-]
-
-
-def _is_readable(cluster: Cluster, store: Store) -> bool:
-    return not store.machine.drive.find(store.log(cluster.volume)).unreadable
-
-
-def _check_all_copies_are_sound(cluster: Cluster) -> None:
-    members = [store for store in cluster.stores if store.disk in cluster.placement().members]
-    assert all(_is_readable(cluster, store) for store in members)
-    cluster.check_copies_are_equal()
-    task = cluster.run("scrub")
-    assert not task.found_damage
-    assert "mended" not in task.message
-    cluster.ledger.check(cluster.stores, all_served=True)
 
 
 @pytest.mark.parametrize("harm", HARMS)
@@ -126,7 +41,7 @@ def test_a_scrub_mends_one_copy(tmp_path: Path, harm: Harm) -> None:
             cluster.settle()
             assert not cluster.run("scrub").found_damage
             assert store.logs()[cluster.volume].startswith(whole)
-            _check_all_copies_are_sound(cluster)
+            check_all_copies_are_sound(cluster)
 
 
 @pytest.mark.parametrize("harm", HARMS)
@@ -142,7 +57,7 @@ def test_a_compaction_mends_the_primary(cluster: Cluster, harm: Harm) -> None:
         cluster.settle()
         cluster.run("compact")
     assert not list(cluster.stores[0].folder.glob("*.damaged"))
-    _check_all_copies_are_sound(cluster)
+    check_all_copies_are_sound(cluster)
 
 
 @pytest.mark.parametrize("harm", HARMS)
@@ -159,7 +74,7 @@ def test_a_new_copy_is_sound_whichever_source_is_damaged(cluster: Cluster, harm:
     assert target.logs()[cluster.volume].startswith(whole)
     cluster.settle()
     cluster.run("scrub")
-    _check_all_copies_are_sound(cluster)
+    check_all_copies_are_sound(cluster)
 
 
 def test_a_read_that_meets_damage_has_it_mended(cluster: Cluster) -> None:
@@ -176,7 +91,7 @@ def test_copies_that_are_damaged_in_different_places_mend_each_other(cluster: Cl
         data(cluster, store, nth)
     cluster.ledger.check_gateway()
     assert not cluster.run("scrub").found_damage
-    _check_all_copies_are_sound(cluster)
+    check_all_copies_are_sound(cluster)
 
 
 @pytest.mark.parametrize("kind", ["write", "sync"])
@@ -188,7 +103,7 @@ def test_a_copy_that_cannot_be_mended_in_place_is_replaced(cluster: Cluster, kin
     cluster.run("scrub")
     store.machine.drive.cancel_plans()
     cluster.settle()
-    _check_all_copies_are_sound(cluster)
+    check_all_copies_are_sound(cluster)
 
 
 def test_a_stale_copy_with_a_damaged_stamp_catches_up(cluster: Cluster) -> None:
@@ -199,7 +114,7 @@ def test_a_stale_copy_with_a_damaged_stamp_catches_up(cluster: Cluster) -> None:
     stale.start()
     cluster.settle()
     cluster.run("scrub")
-    _check_all_copies_are_sound(cluster)
+    check_all_copies_are_sound(cluster)
 
 
 @pytest.mark.parametrize("harm", [data, front, unreadable_data])
@@ -225,10 +140,10 @@ def test_damage_in_every_copy_is_an_error_and_costs_nothing_else(cluster: Cluste
 
 def test_a_needle_that_is_lost_everywhere_does_not_keep_its_neighbour_from_being_mended(cluster: Cluster) -> None:
     cluster.after_each_step = lambda: None
-    lost, neighbour = cluster.ledger.live()[3], _victim(cluster, cluster.stores[0], 4)
+    lost, neighbour = cluster.ledger.live()[3], victim_in(cluster, cluster.stores[0], 4)
     for store in cluster.stores:
         front(cluster, store)
-    _flip(cluster, cluster.stores[0], neighbour.offset + 10)
+    flip(cluster, cluster.stores[0], neighbour.offset + 10)
     del cluster.ledger.allowed[lost]
     cluster.run("compact")
     cluster.ledger.check_gateway()
@@ -295,7 +210,7 @@ def test_a_compaction_does_not_spread_damage_from_its_tail(cluster: Cluster) -> 
 def test_a_compaction_whose_new_file_is_damaged_leaves_the_old_files(cluster: Cluster) -> None:
     cluster.after_each_step = lambda: None
     primary, logs = cluster.stores[0], cluster.stores[1].logs()
-    body = bytes(_victim(cluster, primary).data())
+    body = bytes(victim_in(cluster, primary).data())
     cluster.queue("compact")
     cluster.step_until(lambda: any(body in path.read_bytes() for path in primary.folder.glob("*.vol.next")))
     (draft,) = primary.folder.glob("*.vol.next")
@@ -332,25 +247,4 @@ def test_damage_is_not_passed_on_while_a_store_that_is_away_may_have_a_sound_cop
     away.start()
     cluster.settle()
     cluster.run("scrub")
-    _check_all_copies_are_sound(cluster)
-
-
-def test_the_stale_copy_of_a_drained_store_stays_and_mends_the_new_one(cluster: Cluster) -> None:
-    target, (*damaged, drained) = cluster.add_store(), cluster.stores[:3]
-    cluster.settle()
-    cluster.after_each_step = lambda: None
-    target.kill()
-    drained.kill()
-    cluster.step_until(lambda: drained.disk in cluster.placement().away)
-    record = cluster.gateway.maps.refresh().store_of[drained.disk]
-    cluster.gateway.catalog.commit_one(ChangeRecord(record.id, {"is_draining": True}))
-    drained.start()
-    for _ in range(10):
-        cluster.step()
-    for store in damaged:
-        data(cluster, store)
-    target.start()
-    cluster.settle()
-    assert target.disk in cluster.placement().members and not drained.logs()
-    cluster.run("scrub")
-    _check_all_copies_are_sound(cluster)
+    check_all_copies_are_sound(cluster)

@@ -48,11 +48,11 @@ def compare(work: RemoteWork, copies: Sequence[Copy]) -> Generator[Step, None, C
     return Comparison(verdicts)
 
 
-def mend(work: RemoteWork, copies: Sequence[Copy], disks: Sequence[int]) -> Generator[Step, None, list[int]]:
+def mend(work: RemoteWork, donors: Sequence[Copy], disks: Sequence[int]) -> Generator[Step, None, list[int]]:
     """Gives the disks on which it failed."""
     failed = []
     for disk in disks:
-        peers = [work.cluster.peer(copy.disk) for copy in copies if copy.disk != disk]
+        peers = [work.cluster.peer(copy.disk) for copy in donors if copy.disk != disk]
         try:
             for step in work.run(disk, Work("mend", peers)):
                 yield Step(0, step.cost)

@@ -46,11 +46,10 @@ class VolumeJobs:
         return copies
 
     def _absent(self) -> list[int]:
-        """Copies that are silent or behind. One may be the last with a needle that is damaged in all the others."""
+        """Copies that are stale or silent. No needle is given up before they have been asked for it."""
         survey, placement = self._term.look_at(self._id)
-        current, held = {copy.disk for copy in survey.current(placement)}, survey.copies.get(self._id, {})
-        others = (disk for disk in (*placement.members, *placement.away) if disk not in current)
-        return [disk for disk in others if survey.is_awaited(disk) or (disk in survey.disks and disk in held)]
+        silent = filter(survey.is_silent, (*placement.members, *placement.away))
+        return [*(copy.disk for copy in survey.stale(placement)), *silent]
 
     def _copy(self, target: int, source: int) -> Job:
         survey, placement = self._term.look_at(self._id, target)
@@ -75,7 +74,7 @@ class VolumeJobs:
                 self._copies(), key=lambda copy: (copy.disk == target, copy.state.suspect, copy.disk ^ draw)
             )
             disks = sources or [copy.disk for copy in spread]
-            absent = [] if file_id else [disk for disk in self._absent() if disk not in (*disks, target)]
+            absent = [] if file_id else [disk for disk in self._absent() if disk not in disks]
             peers = [survey.cluster.peer(disk) for disk in (*disks, *absent)]
             anew = target in placement.members
             call = Pull(target, self._id, placement.fence, peers, self._work.step_bytes, file_id, anew)
@@ -126,13 +125,15 @@ class VolumeJobs:
         raise Unavailable("It takes no writes now.")
 
     def _scrub(self) -> Job:
+        survey, placement = self._term.look_at(self._id)
         copies = self._copies()
-        yield from comparing.mend(self._work, copies, [copy.disk for copy in copies if copy.state.suspect])
+        donors = [*copies, *survey.stale(placement)]
+        yield from comparing.mend(self._work, donors, [copy.disk for copy in copies if copy.state.suspect])
         unmended: list[int] = []
         try:
             found = yield from comparing.compare(self._work, copies)
             if needed_mending := not found.is_clean:
-                unmended = yield from comparing.mend(self._work, copies, list(found.verdicts))
+                unmended = yield from comparing.mend(self._work, donors, list(found.verdicts))
                 found = yield from comparing.compare(self._work, copies)
         except comparing.CompactedMeanwhile as why:
             return str(why)

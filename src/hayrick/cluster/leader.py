@@ -152,6 +152,8 @@ class Leader:
         for placement in due[: max(0, _STAMPS_AT_ONCE - stamping)]:
             self.crew.start(("stamp", placement.id), partial(self._stamping.recover, placement.id))
         junk = [each.id for each in placements if each.id not in in_transfer and tending.leftovers(survey, each)]
+        if junk and (spared := self._tasks.scrub_first(survey, junk)):
+            junk = [each for each in junk if each not in spared]
         junk += [each for each in tending.unknown(survey, used=False) if each not in busy]
         if junk:
             self.crew.start(("remove",), partial(self._remove, junk))

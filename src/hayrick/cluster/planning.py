@@ -8,6 +8,7 @@ from hayrick.cluster.survey import Survey
 from hayrick.cluster.timing import to_ns
 from hayrick.directory import planner
 from hayrick.directory.planner import Situation
+from hayrick.model import SECOND_NS
 from hayrick.node.messages import Copy
 from hayrick.policy import Policy
 from hayrick.reports import Task
@@ -15,6 +16,8 @@ from hayrick.store.state import VolumeState
 from hayrick.volume.address import volume_name
 
 _ANY_FREE_BYTES = 1 << 62
+_LAST_CHANCE = "a stale copy may mend it"
+_LAST_CHANCE_HOLDS_NS = 60 * SECOND_NS  # A stale copy that is seen later may be another.
 
 
 def situation(survey: Survey, now_ns: int, policy: Policy, verified_ns: dict[int, int], tasks: list[Task]) -> Situation:
@@ -50,6 +53,24 @@ def plan_upkeep(survey: Survey, now: Situation) -> tuple[list[Task], bool]:
     expiries = planner.plan_expiry(replace(now, volumes=writable, is_low_on_space=bool(low_disks)))
     tasks = [*expiries, *filter(None, [compaction]), *planner.plan_scrubs(now, survey.cluster.stores_of)]
     return tasks, planner.must_hurry(replace(ready, is_low_on_space=bool(low_disks)))
+
+
+def plan_last_scrubs(survey: Survey, now: Situation, volume_ids: Iterable[int]) -> tuple[set[int], list[Task]]:
+    """A volume that may be damaged keeps its leftovers until a scrub has tried them. Gives those, and the scrubs."""
+    spared, scrubs = set(), []
+    for volume_id in volume_ids:
+        volume = _state_of(survey.current(survey.cluster.placements[volume_id]))
+        last, is_in_doubt = now.last("scrub", volume), volume.suspect
+        if last and last.state == "done":
+            has_tried = last.reason == _LAST_CHANCE and abs(now.now_ns - last.changed_ns) < _LAST_CHANCE_HOLDS_NS
+            is_in_doubt = (is_in_doubt or last.found_damage) and not has_tried
+        elif last:
+            is_in_doubt |= last.state != "queued" or last.reason == _LAST_CHANCE
+        if is_in_doubt:
+            spared.add(volume_id)
+            if now.may_begin("scrub", volume):
+                scrubs.append(now.task("scrub", volume, _LAST_CHANCE))
+    return spared, scrubs
 
 
 def plan_transfers(survey: Survey, now: Situation) -> list[Task]:

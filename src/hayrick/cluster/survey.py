@@ -58,10 +58,19 @@ class Survey:
         """Those of them that can also be written to."""
         return (self._judged.get(placement) or self._judge(placement))[1]
 
-    def is_awaited(self, disk: int) -> bool:
-        """Whether its store is silent, and may well come back."""
+    def stale(self, placement: Placement) -> list[Copy]:
+        """All other copies within reach. One may be the last with a needle that is damaged in the current ones."""
+        current, copies = {copy.disk for copy in self.current(placement)}, self.copies.get(placement.id, {})
+        return [copy for disk, copy in copies.items() if disk in self.disks and disk not in current]
+
+    def is_silent(self, disk: int) -> bool:
+        """Whether its store does not answer, and may well come back."""
         store = self.cluster.store_of.get(disk)
-        return bool(store and store.id not in self.reports and store.state != "dead" and not store.is_draining)
+        return bool(store and store.id not in self.reports and store.state != "dead")
+
+    def is_awaited(self, disk: int) -> bool:
+        """Whether it is silent, and is to keep its copies."""
+        return self.is_silent(disk) and not self.cluster.store_of[disk].is_draining
 
     def zone(self, disk: int) -> Zone:
         """A store without a zone is one of its own."""

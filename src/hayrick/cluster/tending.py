@@ -43,15 +43,11 @@ def grants(survey: Survey, placement: Placement, *, may_write: bool) -> list[Gra
 
 
 def leftovers(survey: Survey, placement: Placement) -> list[int]:
-    """The disks whose copies are of no more use. A stale one may be caught up, or mend a new one, so it waits."""
+    """The disks whose copies are of no more use. None while the volume is short: one may be caught up, or mend."""
     wanted = max(len(placement.members), survey.cluster.mode.copies)
     if placement.fence > placement.stamp or len(survey.sound(placement)) < wanted:
         return []
-    return [
-        disk
-        for disk, copy in survey.copies.get(placement.id, {}).items()
-        if disk in survey.disks and disk not in placement.members and copy.state.totals.stamp <= placement.fence
-    ]
+    return [copy.disk for copy in survey.stale(placement) if copy.state.totals.stamp <= placement.fence]
 
 
 def unknown(survey: Survey, *, used: bool) -> list[int]:

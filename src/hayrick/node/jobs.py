@@ -14,7 +14,7 @@ from hayrick.node.checking import check
 from hayrick.node.links import Links
 from hayrick.node.messages import Peer, Progress, Refused, Verdict, Work
 from hayrick.node.shelf import Shelf
-from hayrick.node.sources import donors, recent_reigns
+from hayrick.node.sources import donors
 from hayrick.volume.audit import IndexMismatch, Step
 from hayrick.volume.compaction import Rewrite, remove_drafts
 from hayrick.volume.expiry import expire
@@ -123,7 +123,7 @@ class Jobs:
 
     def _mend(self, volume: Volume, peers: list[Peer]) -> Generator[Step, None, None]:
         view, (position, _) = volume.snapshot()
-        others = cache(lambda: donors(self._links, peers, view.log, recent_reigns(view.log, position)))
+        others = cache(lambda: donors(self._links, peers, view.log, position))
         try:
             yield from mend(volume, others)
         except Error:

@@ -100,9 +100,10 @@ class Pulling:
                 position = view.cut_back(common).durable
             start = position.length
             if start < goal.length:
-                # The source's earlier stamps too, since a former member lacks the last.
+                # The copy that is being replaced may give too, but one that is being continued is locked.
+                peers = [peer for peer in call.sources[1:] if not (is_in_place and peer.disk == call.disk)]
                 theirs = Log(view.log.file, view.log.superblock, read=source.read)
-                others = cache(lambda: donors(self._links, call.sources[1:], view.log, recent_reigns(theirs, goal)))
+                others = cache(lambda: donors(self._links, peers, theirs, goal))
                 if source.offer.must_be_sound:
                     others = cache(_refuse_damage)
                 shelf.space.free_ballast_for()

@@ -62,12 +62,12 @@ def _bytes_of(pending: Pending[memoryview]) -> Bytes:
     return answer
 
 
-def donors(links: Links, peers: Sequence[Peer], own: Log, own_reigns: list[Reign]) -> list[Log]:
+def donors(links: Links, peers: Sequence[Peer], own: Log, position: Position) -> list[Log]:
     """The logs of those peers that have the same file, each as far as it is known to be the same.
 
     That of a peer which does not answer raises Unavailable when it is read.
     """
-    found = []
+    found, own_reigns = [], list(reigns(own, position))  # All of them, since a former member lacks the later ones.
     for peer in peers:
         try:
             source = Source(links, peer, own.superblock.volume_id, own.superblock.file_id, [own_reigns])

@@ -35,7 +35,7 @@ class ClusterChecks:
         survey = self._survey
         placement = survey.cluster.placements.get(volume_id)
         disks = placement.members if placement else survey.cluster.disks
-        return not (any(map(survey.is_awaited, disks)) or volume_id in survey.copies)
+        return not (any(map(survey.is_silent, disks)) or volume_id in survey.copies)
 
     def check(self, volume_id: int, seen: Seen, with_names: bool) -> Iterator[Finding | None]:
         name, box = volume_name(volume_id), self._box
@@ -61,7 +61,8 @@ class ClusterChecks:
         work = RemoteWork(self._box.host, self._box.links, cluster, volume_id)
         first = last = yield from _following(comparing.compare(work, copies), seen)
         if self._repairs and not first.is_clean:
-            yield from _following(comparing.mend(work, copies, list(first.verdicts)), seen)
+            donors = [*copies, *self._survey.stale(cluster.placements[volume_id])]
+            yield from _following(comparing.mend(work, donors, list(first.verdicts)), seen)
             last = yield from _following(comparing.compare(work, copies), seen)
         verdicts = list(last.verdicts.values())
         seen.needles = max(verdict.needles for verdict in verdicts)
