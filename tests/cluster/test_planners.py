@@ -11,15 +11,20 @@ from hayrick.cluster.balancing import is_in_window, plan_balance
 from hayrick.cluster.cluster_map import ClusterMap
 from hayrick.cluster.lineup import Lineup
 from hayrick.cluster.placing import Room, plan_moves, plan_new_volumes, plan_repairs
+from hayrick.cluster.planning import plan_last_scrubs, situation
 from hayrick.cluster.safe_mode import SafeMode
 from hayrick.cluster.survey import Survey
+from hayrick.directory.planner import REQUESTED, ROUTINE
 from hayrick.errors import Invalid
 from hayrick.limits import GiB
 from hayrick.model import SECOND_NS
 from hayrick.node.messages import Copy, DiskReport, Report
+from hayrick.policy import Policy
+from hayrick.reports import Task
 from hayrick.server.options import parse_window
 from hayrick.store.state import VolumeState
 from hayrick.topology import DiskRecord, Mode, Placement, StoreRecord
+from hayrick.volume.address import volume_name
 from hayrick.volume.position import Totals
 
 CAPACITY = 1000 * GiB
@@ -159,3 +164,32 @@ def test_a_window_may_span_midnight():
     for wrong in ("2", "25-3", "2:60-3", "2-"):
         with pytest.raises(Invalid):
             parse_window(wrong)
+
+
+MAY_MEND = "a stale copy may mend it"
+
+
+@pytest.mark.parametrize(
+    ("reason", "state", "found_damage", "age_s", "is_spared", "is_scrubbed"),
+    [
+        (ROUTINE, "done", False, 5, False, False),
+        (ROUTINE, "running", False, 5, False, False),
+        (ROUTINE, "done", True, 5, True, True),
+        (REQUESTED, "queued", False, 5, False, False),
+        (REQUESTED, "running", False, 5, True, False),
+        (REQUESTED, "failed", False, 5, True, False),
+        (REQUESTED, "failed", False, 60, True, True),
+        (MAY_MEND, "queued", False, 5, True, False),
+        (MAY_MEND, "done", True, 5, False, False),
+        (MAY_MEND, "done", True, 900, True, False),
+        (MAY_MEND, "done", True, 3600, True, True),
+        (MAY_MEND, "done", False, 900, False, False),
+    ],
+)
+def test_leftovers_wait_for_a_scrub_if_damage_is_likely(
+    reason, state, found_damage, age_s, is_spared, is_scrubbed
+):
+    survey = survey_of("abc", [(1, 2, 3)])
+    last = Task("scrub", volume_name(100), reason, 0, 0, 0, state=state, found_damage=found_damage)
+    spared, scrubs = plan_last_scrubs(survey, situation(survey, age_s * SECOND_NS, Policy(), {}, [last]), [100])
+    assert (spared, [each.reason for each in scrubs]) == ({100} if is_spared else set(), [MAY_MEND] * is_scrubbed)

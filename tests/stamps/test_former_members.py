@@ -143,3 +143,17 @@ def test_a_volume_is_not_gone_while_its_draining_store_is_silent(tmp_path) -> No
         store.kill()
         _wait(cluster)
         assert not ClusterChecks(cluster.gateway, repairs=False).is_gone(cluster.volume)
+
+
+def test_a_stale_copy_that_takes_no_sync_holds_up_nothing(cluster: Cluster) -> None:
+    spare, broken = cluster.add_store(), cluster.stores[2]
+    _allow_damage(cluster)
+    _send_away(cluster, broken)
+    assert not cluster.ledger.write_each_kind()
+    broken.start()
+    for skip in range(1000):
+        broken.machine.drive.plan(Fault.IO_ERROR, skip, kind="sync", suffix=broken.log(cluster.volume).name)
+    cluster.step_until(lambda: spare.disk in cluster.placement().members)
+    _damage_members(cluster)
+    assert cluster.volume in broken.logs() and cluster.run("scrub").found_damage
+    cluster.run("compact")

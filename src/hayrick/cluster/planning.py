@@ -60,17 +60,21 @@ def plan_last_scrubs(survey: Survey, now: Situation, volume_ids: Iterable[int]) 
     spared, scrubs = set(), []
     for volume_id in volume_ids:
         volume = _state_of(survey.current(survey.cluster.placements[volume_id]))
-        last, is_in_doubt = now.last("scrub", volume), volume.suspect
-        if last and last.state == "done":
-            has_tried = last.reason == _LAST_CHANCE and abs(now.now_ns - last.changed_ns) < _LAST_CHANCE_HOLDS_NS
-            is_in_doubt = (is_in_doubt or last.found_damage) and not has_tried
-        elif last:
-            is_in_doubt |= last.state != "queued" or last.reason == _LAST_CHANCE
-        if is_in_doubt:
+        last = now.last("scrub", volume)
+        has_tried = last is not None and (last.reason, last.state) == (_LAST_CHANCE, "done")
+        if last and has_tried and abs(now.now_ns - last.changed_ns) < _LAST_CHANCE_HOLDS_NS:
+            continue
+        if volume.suspect or (last and _leaves_doubt(last)):
             spared.add(volume_id)
-            if now.may_begin("scrub", volume):
+            if now.may_begin("scrub", volume, planner.RECHECK_DAMAGED_NS if has_tried else 0):
                 scrubs.append(now.task("scrub", volume, _LAST_CHANCE))
     return spared, scrubs
+
+
+def _leaves_doubt(scrub: Task) -> bool:
+    """A routine one may take days, and is no sign of damage."""
+    is_under_way = scrub.reason != planner.ROUTINE if scrub.state == "running" else scrub.reason == _LAST_CHANCE
+    return scrub.found_damage or scrub.state == "failed" or (is_under_way and not scrub.is_finished)
 
 
 def plan_transfers(survey: Survey, now: Situation) -> list[Task]:

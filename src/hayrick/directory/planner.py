@@ -19,7 +19,7 @@ StoresOf = Callable[[int], Collection[int]]  # The stores with a copy of a volum
 
 _RETRY_NS = 30 * SECOND_NS
 _SETTLE_NS = 10 * SECOND_NS  # Deletes come in bursts; compacting at the first would copy what is about to go.
-_RECHECK_DAMAGED_NS = 3600 * SECOND_NS  # Each read of a damaged needle raises the suspicion anew.
+RECHECK_DAMAGED_NS = 3600 * SECOND_NS  # Each read of a damaged needle raises the suspicion anew.
 _EXPIRE_PAUSE_NS_MIN, _EXPIRE_PAUSE_NS_PER_NEEDLE = 5 * SECOND_NS, SECOND_NS // 1000
 _SCRUB_BYTES_PER_S_MIN = 1 * MiB
 _SCRUBS_MAX = 32  # Each takes a thread of the leader's, and a commit a second.
@@ -137,7 +137,7 @@ def _plan_checks(now: Situation) -> Iterator[Task]:
     """A volume on which a read or a write has failed is scrubbed at once, ahead of the routine."""
     for volume in now.volumes:
         last = now.last("scrub", volume)
-        pause_ns = _RECHECK_DAMAGED_NS if last and last.found_damage else 0
+        pause_ns = RECHECK_DAMAGED_NS if last and last.found_damage else 0
         overtakes = last and last.reason == ROUTINE and not last.is_finished
         if volume.suspect and (overtakes or now.may_begin("scrub", volume, pause_ns)):
             yield now.task("scrub", volume, "a read or a write failed")

@@ -33,7 +33,12 @@ class Pulling:
         self._jobs = jobs
 
     def describe(self, shelf: Shelf, call: messages.Describe) -> Offer:
-        log, position, generation = self._offered(shelf, call.volume, call.file_id)
+        try:
+            log, position, generation = self._offered(shelf, call.volume, call.file_id)
+        except Error as error:
+            if shelf.volume(call.volume).mark.ceiling:  # It cannot be cut back, so waiting for it might never end.
+                raise Refused(str(error)) from None
+            raise
         common = [common_length(reigns(log, position), theirs) for theirs in call.reigns]
         volume = shelf.volume(call.volume)
         is_rewrite = log.superblock.file_id != volume.snapshot()[0].file_id

@@ -20,6 +20,7 @@ _WINDOW_BYTES = 2 * MiB
 _WINDOWS_AHEAD = 4
 _WASTE_IS_SMALL_FROM_BYTES = 64 * MiB
 _REIGNS_SHOWN = 16  # A copy that has more stamps than this which its source lacks is made anew.
+_REIGNS_SHOWN_TO_DONORS = 1000  # A former member lacks the later ones. Each may take a call to read.
 
 
 def recent_reigns(log: Log, position: Position) -> list[Reign]:
@@ -67,7 +68,7 @@ def donors(links: Links, peers: Sequence[Peer], own: Log, position: Position) ->
 
     That of a peer which does not answer raises Unavailable when it is read.
     """
-    found, own_reigns = [], list(reigns(own, position))  # All of them, since a former member lacks the later ones.
+    found, own_reigns = [], list(islice(reigns(own, position), _REIGNS_SHOWN_TO_DONORS))
     for peer in peers:
         try:
             source = Source(links, peer, own.superblock.volume_id, own.superblock.file_id, [own_reigns])
