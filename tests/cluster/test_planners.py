@@ -186,9 +186,7 @@ MAY_MEND = "a stale copy may mend it"
         (MAY_MEND, "done", False, 900, False, False),
     ],
 )
-def test_leftovers_wait_for_a_scrub_if_damage_is_likely(
-    reason, state, found_damage, age_s, is_spared, is_scrubbed
-):
+def test_leftovers_wait_for_a_scrub_if_damage_is_likely(reason, state, found_damage, age_s, is_spared, is_scrubbed):
     survey = survey_of("abc", [(1, 2, 3)])
     last = Task("scrub", volume_name(100), reason, 0, 0, 0, state=state, found_damage=found_damage)
     spared, scrubs = plan_last_scrubs(survey, situation(survey, age_s * SECOND_NS, Policy(), {}, [last]), [100])
