@@ -47,9 +47,12 @@ def scene(server, store, admin):
     keys["admin, read-only"] = manage.add_key("auditor", read_only=True)
     query = {"bucket": "guarded", "name": "folder/a", "prefix": "folder/", "size": 1, "replace": "", "target": "x"}
 
+    ever_requested = set()
+
     def requested_tasks():
-        """The store may queue others by itself at any moment."""
-        return [task.created_ns for task in store.tasks() if task.reason == REQUESTED]
+        """The store may queue others by itself at any moment, and they take the places of these."""
+        ever_requested.update(task.created_ns for task in store.tasks() if task.reason == REQUESTED)
+        return sorted(ever_requested)
 
     return SimpleNamespace(
         visitors={"admin": admin} | {role: Visitor(server.url).signed_in(key) for role, key in keys.items()},

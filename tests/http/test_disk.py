@@ -89,12 +89,14 @@ def test_damage_fails_only_its_own_item_of_a_batch(server, client):
     assert [result["status"] for result in client.batch("get", ids=ids)] == [200, 500, 200]
 
 
-def test_damage_is_logged_and_a_name_cannot_forge_a_line(server, bucket):
-    client, data = Client(server.port), random.randbytes(100)
-    path = bucket + quote("/a\nforged\x1b[2J")
-    client.put(path, data)
-    flip(server, data, 0)
-    before = len(server.log())
-    assert client.get(path).status == 500
-    logged = server.log()[before:]
-    assert logged.count("\n") == 1 and "\x1b" not in logged
+def test_damage_is_logged_and_a_name_cannot_forge_a_line(tmp_path):
+    with Server(tmp_path / "data") as server:  # The shared one may be scrubbing, and logging the other tests' damage.
+        client, data = Client(server.port), random.randbytes(100)
+        path = client.new_bucket() + quote("/a\nforged\x1b[2J")
+        client.put(path, data)
+        flip(server, data, 0)
+        before = len(server.log())
+        assert client.get(path).status == 500
+        logged = server.log()[before:]
+    assert "is damaged" in logged and "\x1b" not in logged
+    assert not any(line.startswith("forged") for line in logged.splitlines())
