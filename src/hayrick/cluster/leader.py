@@ -19,6 +19,7 @@ from hayrick.cluster.tasks import ClusterTasks
 from hayrick.cluster.term import Term
 from hayrick.cluster.timing import to_ns
 from hayrick.cluster.watching import Watching
+from hayrick.directory.planner import Situation
 from hayrick.errors import Error, Unavailable
 from hayrick.node import messages
 from hayrick.topology import MODE_ID, UNRECONCILED
@@ -71,8 +72,9 @@ class Leader:
             self.crew.start(("rebuild",), self._rebuilding.finish)
         if mode.is_safe:
             return self._tasks.halt()
-        transfers = self._tasks.step(survey, running)
-        self._tend(survey, busy | {each.volume_id for each in transfers if each.target}, busy, running)
+        now = self._tasks.situation(survey)
+        transfers = self._tasks.step(survey, now, running)
+        self._tend(survey, now, busy | {each.volume_id for each in transfers if each.target}, busy, running)
         if not mode.mirror_of and ("create",) not in running and (wanted := list(plan_new_volumes(survey, transfers))):
             self.crew.start(("create",), partial(self._create, wanted))
         return None
@@ -144,7 +146,9 @@ class Leader:
         if grants:
             self.crew.start(("grant",), partial(self._stamping.grant, grants))
 
-    def _tend(self, survey: Survey, in_transfer: set[int], busy: set[int], running: set[Hashable]) -> None:
+    def _tend(
+        self, survey: Survey, now: Situation, in_transfer: set[int], busy: set[int], running: set[Hashable]
+    ) -> None:
         placements = survey.cluster.placements.values()
         due = [each for each in placements if each.id not in busy and tending.needs_stamp(survey, each)]
         due.sort(key=lambda each: (not any(copy.is_wanted for copy in survey.sound(each)), each.is_full))
@@ -152,8 +156,8 @@ class Leader:
         for placement in due[: max(0, _STAMPS_AT_ONCE - stamping)]:
             self.crew.start(("stamp", placement.id), partial(self._stamping.recover, placement.id))
         junk = [each.id for each in placements if each.id not in in_transfer and tending.leftovers(survey, each)]
-        if junk and (spared := self._tasks.scrub_first(survey, junk)):
-            junk = [each for each in junk if each not in spared]
+        spared = self._tasks.scrub_first(survey, now, junk)
+        junk = [each for each in junk if each not in spared]
         junk += [each for each in tending.unknown(survey, used=False) if each not in busy]
         if junk:
             self.crew.start(("remove",), partial(self._remove, junk))

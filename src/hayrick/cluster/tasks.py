@@ -37,30 +37,33 @@ class ClusterTasks:
         self._upkeep_ns: int | None = None
         self._balanced_ns: int | None = None
 
-    def step(self, survey: Survey, running: set[Hashable]) -> list[Transfer]:
-        """`running` is what the crew was at before the survey was taken. Gives the copies that are being made."""
-        term, now_ns, now = self._term, self._term.host.steady_ns(), self._situation(survey)
+    def situation(self, survey: Survey) -> planner.Situation:
+        catalog = self._term.catalog
+        tasks = catalog.tasks()
+        return planning.situation(survey, self._term.host.now_ns(), catalog.policy(), {}, tasks)
+
+    def step(self, survey: Survey, now: planner.Situation, running: set[Hashable]) -> list[Transfer]:
+        """Adds what it plans to `now`, and gives the copies that are being made.
+
+        `running` is what the crew was at before the survey was taken.
+        """
+        term, now_ns = self._term, self._term.host.steady_ns()
         is_outdated = any(run.is_over for key, run in self._runs.items() if key in running)
         planned = [] if is_outdated else self._plan(survey, now, now_ns)
         term.commit([QueueTask(task) for task in planned])
-        latest = now.tasks | {(task.kind, task.volume): task for task in planned}
-        waiting = [task for task in latest.values() if not task.is_finished]
+        now.tasks.update({(task.kind, task.volume): task for task in planned})
+        waiting = [task for task in now.tasks.values() if not task.is_finished]
         self._start(survey, waiting, running)
         return [planning.transfer_of(task) for task in waiting if task.target]
 
-    def scrub_first(self, survey: Survey, volume_ids: list[int]) -> set[int]:
+    def scrub_first(self, survey: Survey, now: planner.Situation, volume_ids: list[int]) -> set[int]:
         """Gives those whose leftovers must stay for now."""
-        spared, scrubs = planning.plan_last_scrubs(survey, self._situation(survey), volume_ids)
+        spared, scrubs = planning.plan_last_scrubs(survey, now, volume_ids)
         self._term.commit([QueueTask(task) for task in scrubs])
         return spared
 
     def halt(self) -> None:
         self._wanted = set()
-
-    def _situation(self, survey: Survey) -> planner.Situation:
-        catalog = self._term.catalog
-        tasks = catalog.tasks()
-        return planning.situation(survey, self._term.host.now_ns(), catalog.policy(), {}, tasks)
 
     def _plan(self, survey: Survey, now: planner.Situation, now_ns: int) -> list[Task]:
         planned = planning.plan_transfers(survey, now)
