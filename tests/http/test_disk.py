@@ -98,5 +98,6 @@ def test_damage_is_logged_and_a_name_cannot_forge_a_line(tmp_path):
         before = len(server.log())
         assert client.get(path).status == 500
         logged = server.log()[before:]
+        assert client.get("/v1/health").status == 200 and "Traceback" not in server.log()
     assert "is damaged" in logged and "\x1b" not in logged
     assert not any(line.startswith("forged") for line in logged.splitlines())

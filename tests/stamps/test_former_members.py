@@ -3,6 +3,7 @@
 import pytest
 
 from hayrick.catalog.edits import ChangeRecord
+from hayrick.node import sources
 from hayrick.objects.cluster_checks import ClusterChecks
 from hayrick.objects.volume_checks import Seen
 from tests.stamps.cluster import DEAD_AFTER_S, Cluster
@@ -51,8 +52,8 @@ def _check_nothing_is_lost(cluster: Cluster) -> None:
     check_all_copies_are_sound(cluster)
 
 
-@pytest.mark.parametrize("stamps_missed", [0, 20])
-def test_the_stale_copy_of_a_drained_store_stays_and_mends_the_new_one(cluster: Cluster, stamps_missed: int) -> None:
+def _repair_damage_beside_a_stale_copy(cluster: Cluster, stamps_missed: int) -> Store:
+    """It misses the stamp that drops it, too. Gives its store."""
     target, (restarted, _, drained) = cluster.add_store(), cluster.stores[:3]
     _allow_damage(cluster)
     target.kill()
@@ -64,8 +65,22 @@ def test_the_stale_copy_of_a_drained_store_stays_and_mends_the_new_one(cluster: 
         cluster.step_until(lambda stamp=stamp: cluster.placement().stamp > stamp)
     _damage_members(cluster)
     target.start()
+    return drained
+
+
+@pytest.mark.parametrize("stamps_missed", [0, 20])
+def test_the_stale_copy_of_a_drained_store_stays_and_mends_the_new_one(cluster: Cluster, stamps_missed: int) -> None:
+    drained = _repair_damage_beside_a_stale_copy(cluster, stamps_missed)
     _check_nothing_is_lost(cluster)
     assert not drained.logs()
+
+
+@pytest.mark.parametrize(("stamps_missed", "is_lost"), [(3, False), (4, True)])
+def test_a_repair_looks_only_so_far_back_for_a_stale_copy(cluster: Cluster, monkeypatch, stamps_missed, is_lost):
+    monkeypatch.setattr(sources, "_REIGNS_SHOWN_TO_DONORS", 5)
+    _repair_damage_beside_a_stale_copy(cluster, stamps_missed)
+    cluster.settle()
+    assert cluster.run("scrub").found_damage == is_lost
 
 
 @pytest.mark.parametrize("copies", [2, 3])
